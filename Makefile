@@ -1,0 +1,63 @@
+# `make help` lists the targets; docs/running.md explains them. Works with Make 3.81.
+PROFILE ?= mini
+OUT ?= outputs
+PYTHON := .venv/bin/python
+READY := .venv/.ready
+-include environment.mk # written by `docvxqa init`: use the environment that the package is installed in
+
+# Values travel through the environment, so that spaces and quotes in them stay text.
+export PROFILE OUT SET DATA QUESTIONS UPSTREAM
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+OPTIONS = --profile="$$PROFILE" --out="$$OUT" --set="$$SET" --data="$$DATA" --questions="$$QUESTIONS" --upstream="$$UPSTREAM"
+DOCVXQA = $(PYTHON) -m docvxqa
+LAUNCH ?= $(PYTHON) $(if $(PROCESSES),-m torch.distributed.run --standalone --nproc-per-node=$(PROCESSES))
+CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
+STAGES := repro priors train table1 table2 table5 discrepancies report fidelity
+
+.PHONY: $(STAGES) help setup check audit reference bench pretrain lab test test-real lint
+.NOTPARALLEL: # stages share files and cores
+
+help:
+	@echo 'make repro       priors, train, table1, table2, table5, discrepancies, report (each is also a target)'
+	@echo 'make check       check settings, data, models and disk, and forecast time and memory'
+	@echo 'make audit       read the released code: UPSTREAM=<folder or git URL>'
+	@echo 'make fidelity    five studies of whether the mask is a real explanation'
+	@echo 'make lab         JupyterLab, with the lesson'
+	@echo 'make test        also test-real, lint, bench, pretrain, reference, setup'
+	@echo 'Variables: PROFILE=mini OUT=outputs SET="key=value ..." DATA=<folder> QUESTIONS=N PROCESSES=N'
+
+setup: $(READY)
+
+.venv/.ready: $(wildcard environment.yml pyproject.toml)
+	test -x .venv/bin/pip || $(if $(CONDA),"$(CONDA)" env create --yes --quiet --prefix ./.venv --file environment.yml,python3 -m venv .venv)
+	$(PYTHON) -m pip install --quiet $(if $(LOCKED),--constraint requirements-lock.txt) --editable '.[test]'
+	touch $@
+
+$(STAGES): $(READY)
+	@$(LAUNCH) -m docvxqa run $@ $(OPTIONS)
+
+check reference: $(READY)
+	@$(DOCVXQA) $@ $(OPTIONS)
+
+audit: $(READY)
+	@$(DOCVXQA) audit $(OPTIONS) $(if $(filter 1,$(RECORD)),--record)
+
+bench: $(READY)
+	@$(DOCVXQA) bench $(OPTIONS) $(ONLY)
+
+pretrain: $(READY)
+	@$(DOCVXQA) pretrain $(OPTIONS)
+
+lab: $(READY)
+	JUPYTER_PREFER_ENV_PATH=1 $(PYTHON) -m jupyterlab notebooks/lesson.ipynb --notebook-dir=.
+
+test: $(READY)
+	HF_HUB_OFFLINE=1 $(PYTHON) -m pytest --nbval --nbval-current-env tests notebooks/lesson.ipynb
+
+test-real: $(READY)
+	$(PYTHON) -m pytest -m real
+
+lint: $(READY)
+	$(PYTHON) -m ruff check
+	$(PYTHON) -m ruff format --check
+	$(PYTHON) -m mypy

@@ -1,0 +1,3 @@
+from docvxqa.cli import main
+
+main()

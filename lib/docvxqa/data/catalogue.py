@@ -1,0 +1,110 @@
+"""From the data settings to train, validation and test questions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from itertools import zip_longest
+from pathlib import Path
+
+from docvxqa.data.docvqa import read_folder, read_hub
+from docvxqa.data.example import SPLITS, Example, Split
+from docvxqa.data.funsd import read_funsd
+from docvxqa.data.generated import GENERATED, GeneratedPage, generated_examples
+from docvxqa.data.pages import PageFile
+from docvxqa.data.pfl import read_pfl
+from docvxqa.data.splits import Splits, hold_out, sample, split_in_three
+from docvxqa.errors import StudyError
+from docvxqa.files import fingerprint
+from docvxqa.settings import DataSettings, SplitSizes
+
+# The reader, the part to train on and the part to report on. DocVQA's test answers are hidden.
+SOURCES: dict[str, tuple[Callable[[Path, str], list[Example] | None], str, str]] = {
+    "docvqa": (read_folder, "train", "val"),
+    "funsd": (read_funsd, "training_data", "testing_data"),
+    "pfl": (read_pfl, "train", "val"),
+}
+
+
+@dataclass(frozen=True)
+class Data:
+    train: list[Example]
+    validation: list[Example]
+    test: list[Example]
+    notes: list[str]  # what was left out or done differently, for the reader of the results
+
+
+def generated_splits(name: str, sizes: SplitSizes) -> Splits:
+    if any(getattr(sizes, split) is None for split in SPLITS):
+        raise StudyError(
+            f"The generated set {name} is endless. Give data.sets.{name} a train, validation and test size."
+        )
+    return {split: generated_examples(name, split, getattr(sizes, split)) for split in SPLITS}
+
+
+def real_splits(name: str, settings: DataSettings, training: bool, notes: list[str]) -> Splits | None:
+    reader, training_part, test_part = SOURCES[name]
+    if name == "docvqa" and settings.hub:
+        read = partial(read_hub, settings.hub)
+    elif settings.root is None:
+        raise StudyError(f"This profile reads real pages. Give DATA=<folder>, where the folder holds {name}/.")
+    elif not Path(settings.root).is_dir():
+        raise StudyError(f"The data folder {settings.root} does not exist. Give DATA=<folder> that holds {name}/.")
+    else:
+        read = partial(reader, Path(settings.root, name))
+    if (test := read(test_part)) is None:
+        return None
+    train = [] if not training else None if settings.split_val and name == "docvqa" else read(training_part)
+    if train is None:
+        notes.append(
+            f"{name}: its `{test_part}` part alone is used, split by document into train, validation and test."
+        )
+    splits = split_in_three(test) if train is None else hold_out(train, test)
+    sizes = settings.sets[name]  # type: ignore[index]
+    return {split: sample(splits[split], getattr(sizes, split), settings.per_document) for split in SPLITS}
+
+
+def check_usable(example: Example) -> None:
+    if not example.answers:
+        raise StudyError(f"Question {example.key} has no answers, so it cannot be scored. Use a labelled split.")
+    if isinstance(example.load_page, PageFile) and not example.load_page.path.is_file():
+        raise StudyError(f"The page {example.load_page.path} of question {example.key} is missing. Put it there.")
+
+
+def load_data(settings: DataSettings, training: bool = True) -> Data:
+    """Without `training`, the train and validation splits are left empty."""
+    found: list[Splits] = []
+    notes: list[str] = []
+    for name, sizes in settings.sets.items():
+        splits = generated_splits(name, sizes) if name in GENERATED else real_splits(name, settings, training, notes)
+        if splits is None:
+            notes.append(f"{name} is left out: the data folder has no {name}/ in its official layout.")
+        else:
+            found.append(splits)
+
+    def gathered(split: Split) -> list[Example]:
+        """The cap on questions is shared between the sets in turn."""
+        turns = zip_longest(*(splits[split] for splits in found))
+        chosen = [example for turn in turns for example in turn if example][: settings.questions]
+        return sorted(chosen, key=lambda example: list(settings.sets).index(example.dataset))  # type: ignore[arg-type]
+
+    data = Data(*(gathered(split) if training or split == "test" else [] for split in SPLITS), notes)  # type: ignore[call-arg,arg-type]
+    if not data.test or (training and not data.train):
+        wanted = " or ".join(f"{name}/" for name in settings.sets) or "a data set"
+        raise StudyError(
+            f"No questions to train and test on: {settings.root} needs {wanted}, laid out as in docs/data.md."
+        )
+    for example in data.train + data.validation + data.test:
+        check_usable(example)
+    return data
+
+
+def examples_fingerprint(examples: list[Example]) -> str:
+    """Page files count by their size: hashing gigabytes at every `make` would cost more than it catches."""
+
+    def page(example: Example) -> object:
+        load = example.load_page
+        return (
+            load.path.stat().st_size if isinstance(load, PageFile) else isinstance(load, GeneratedPage) and repr(load)
+        )
+
+    return fingerprint([(e.key, e.page_id, e.question, sorted(e.answers), e.evidence_boxes, page(e)) for e in examples])

@@ -1,0 +1,102 @@
+"""DocVQA (Mathew, Karatzas and Jawahar 2021): the official folders, parquet files, or a hub name."""
+
+import json
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path, PureWindowsPath
+from typing import Annotated, Any
+
+from PIL import Image
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
+
+from docvxqa.data.example import Example
+from docvxqa.data.pages import PageFile, decode_page
+from docvxqa.errors import StudyError, first_line
+
+PARQUET_NAMES = {"train": "train", "val": "validation"}
+
+
+def as_list(answers: Any) -> Any:
+    return [] if answers is None else [answers] if isinstance(answers, str) else answers
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+    questionId: str
+    question: str = Field(min_length=1)
+    ucsf_document_id: str
+    ucsf_document_page_no: str
+    image: str = ""
+    answers: Annotated[list[str], BeforeValidator(as_list)] = []
+
+    def example(self, load_page: Callable[[], Image.Image]) -> Example:
+        document, page = self.ucsf_document_id.strip(), self.ucsf_document_page_no.strip()
+        question_id = self.questionId.strip()
+        return Example(
+            "docvqa", question_id, document, f"{document}_{page}", self.question, tuple(self.answers), load_page
+        )
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise StudyError(f"{path} is not valid JSON ({first_line(error)}). Get a fresh copy.") from error
+
+
+def checked_records(entries: Any, source: object) -> list[Record]:
+    try:
+        records = TypeAdapter(list[Record]).validate_python(entries)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = "".join(f"[{part!r}]" for part in fault["loc"])
+        raise StudyError(f"{source}: data{place}: {fault['msg']}. Use DocVQA's own annotation format.") from error
+    for question_id, count in Counter(record.questionId.strip() for record in records).most_common(1):
+        if count > 1:
+            raise StudyError(f"{source} has question {question_id} {count} times. Keep one.")
+    return records
+
+
+def read_annotations(path: Path, pages: Path) -> list[Example]:
+    content = read_json(path)
+    records = checked_records(content.get("data") if isinstance(content, dict) else None, path)
+    return [record.example(PageFile(pages / PureWindowsPath(record.image.strip()).name)) for record in records]
+
+
+def table_page(table: Any, index: int) -> Image.Image:
+    image = table[index]["image"]
+    return decode_page(image["bytes"], f"DocVQA page {image['path'] or index}")
+
+
+def read_table(source: object, *arguments: Any, **options: Any) -> list[Example]:
+    """Through `datasets`, which maps the pages from disk instead of loading them."""
+    import datasets
+
+    try:
+        table = datasets.load_dataset(*arguments, **options).cast_column("image", datasets.Image(decode=False))
+    except Exception as error:  # datasets raises a dozen unrelated types
+        raise StudyError(f"{source} cannot be loaded ({first_line(error)}). Check the name or files.") from error
+    records = checked_records(table.remove_columns("image").to_list(), source)
+    return [record.example(partial(table_page, table, index)) for index, record in enumerate(records)]
+
+
+def read_folder(folder: Path, part: str) -> list[Example] | None:
+    """The official `train` or `val` part, or None if the folder lacks it."""
+    for name in (f"{part}_v1.0_withQT.json", f"{part}_v1.0.json"):
+        for path in (folder / name, folder / "qas" / name):
+            if path.exists():
+                return read_annotations(path, folder / "documents")
+    files = sorted(str(path) for path in folder.rglob(f"{PARQUET_NAMES[part]}*.parquet"))
+    return read_table(folder, "parquet", data_files=files, split="train") if files else None
+
+
+def read_hub(name: str, part: str) -> list[Example] | None:
+    import datasets
+
+    try:
+        config = "DocVQA" if "DocVQA" in datasets.get_dataset_config_names(name) else None
+        parts = datasets.get_dataset_split_names(name, config)
+    except Exception as error:
+        raise StudyError(f"Data set {name} cannot be reached ({first_line(error)}). Give DATA=<folder>.") from error
+    return read_table(name, name, config, split=PARQUET_NAMES[part]) if PARQUET_NAMES[part] in parts else None

@@ -1,0 +1,41 @@
+"""One question about one page."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from PIL import Image
+
+from docvxqa.errors import StudyError
+from docvxqa.grid import Box
+
+Split = Literal["train", "validation", "test"]
+SPLITS: tuple[Split, ...] = ("train", "validation", "test")
+
+
+@dataclass(frozen=True)
+class Example:
+    dataset: str
+    question_id: str
+    document_id: str  # splits and intervals treat a document as one unit
+    page_id: str
+    question: str
+    answers: tuple[str, ...]  # every accepted answer; empty where a data set hides them
+    load_page: Callable[[], Image.Image] = field(repr=False, compare=False)
+    answer_boxes: tuple[Box, ...] = ()
+    context_boxes: tuple[Box, ...] = ()
+
+    @property
+    def key(self) -> str:
+        return f"{self.dataset}/{self.question_id}"
+
+    @property
+    def gold(self) -> str:
+        """The answer to train on. Copies of a data set order theirs differently, so order must not matter."""
+        if not self.answers:
+            raise StudyError(f"Question {self.key} has no answers, so it cannot be scored. Use a labelled split.")
+        return min(self.answers, key=lambda answer: (len(answer), answer))
+
+    @property
+    def evidence_boxes(self) -> tuple[Box, ...]:
+        return self.answer_boxes + self.context_boxes

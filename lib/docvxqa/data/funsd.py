@@ -1,0 +1,62 @@
+"""FUNSD (Jaume, Ekenel and Thiran 2019): each unambiguous key-to-value link is a question with true boxes."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+from PIL import Image
+
+from docvxqa.data.docvqa import read_json
+from docvxqa.data.example import Example
+from docvxqa.data.pages import PageFile
+from docvxqa.errors import StudyError, first_line
+
+
+def as_printed(transcript: str) -> str:
+    """Transcripts have spaces that the page lacks, as in `12 /10 /98`."""
+    return re.sub(r" (?=[/.,:;%)-])|(?<=[/($-]) |(?<=\d[.,:]) (?=\d)", "", transcript)
+
+
+def read_form(path: Path, picture: Path) -> list[Example]:
+    entities = {entity["id"]: entity for entity in read_json(path)["form"]}
+    with Image.open(picture) as image:
+        sides = image.size * 2
+    texts = {number: " ".join(entity["text"].split()) for number, entity in entities.items()}
+    links = sorted({(key, value) for entity in entities.values() for key, value in entity["linking"]})
+    links = [(k, v) for k, v in links if (entities[k]["label"], entities[v]["label"]) == ("question", "answer")]
+    links = [(key, value) for key, value in links if texts[key] and texts[value]]
+    values_of = Counter(key for key, _ in links)
+    repeats = Counter(texts[number].lower() for number, entity in entities.items() if entity["label"] == "question")
+    examples = []
+    for key, value in links:
+        if values_of[key] == 1 and repeats[texts[key].lower()] == 1:
+            answer_box, key_box = (
+                [edge / side for edge, side in zip(entities[i]["box"], sides, strict=True)] for i in (value, key)
+            )
+            examples.append(
+                Example(
+                    "funsd",
+                    f"{path.stem}-{key}",
+                    path.stem,
+                    path.stem,
+                    f'What is entered for "{texts[key].rstrip(": ")}"?',
+                    tuple(sorted({texts[value], as_printed(texts[value])})),
+                    PageFile(picture),
+                    (tuple(answer_box),),  # type: ignore[arg-type]
+                    (tuple(key_box),),  # type: ignore[arg-type]
+                )
+            )
+    return examples
+
+
+def read_funsd(folder: Path, part: str) -> list[Example] | None:
+    """`training_data` or `testing_data`, or None if the folder lacks it."""
+    examples = []
+    for path in sorted((folder / part / "annotations").glob("[!.]*.json")):
+        try:
+            examples += read_form(path, folder / part / "images" / f"{path.stem}.png")
+        except (OSError, KeyError, TypeError, ValueError) as error:
+            raise StudyError(
+                f"{path} is not a FUNSD form with its page ({first_line(error)}). Get a fresh copy."
+            ) from error
+    return examples or None

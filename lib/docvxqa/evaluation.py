@@ -1,0 +1,108 @@
+"""The one evaluation: map, post-process, let a judge answer from what is kept, and score."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from docvxqa.explainers import Explainer, Maps
+from docvxqa.grid import Grid
+from docvxqa.method.postprocess import Kept, Values, equal_area
+from docvxqa.processes import chunks
+from docvxqa.readers.base import Batch, Reader
+from docvxqa.scoring import evidence_scores
+from docvxqa.selecting import Rules, Threshold
+
+Measure = Callable[[Batch, Maps], Mapping[str, Sequence[Any]]]  # more columns, with one value per question
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which patches of a map are kept. With nothing set, the whole page."""
+
+    threshold: float | None = None  # by the explainer's rule, then blank patches are dropped
+    cut: float | None = None  # every patch above this value, blank or not
+    area: float | None = None  # exactly this share of the page
+    k: int | None = None  # at most this many boxes
+    blanks: bool = False  # with `area`: blank patches compete like any other
+    remove: bool = False  # hide the selected patches and keep the rest
+
+    @property
+    def name(self) -> str:
+        parts = [f"{key}={str(value).lower()}" for key, value in vars(self).items() if value]
+        return " ".join(parts) or "unmasked"
+
+
+UNMASKED = Selection()
+
+
+def keep(
+    selection: Selection, values: Values, attention: Values, ink: Kept, grid: Grid, threshold: Threshold, rules: Rules
+) -> Kept:
+    page = grid.to_slots(np.ones(grid.page_shape, bool), len(values))
+    if selection.area is not None:
+        kept = equal_area(values, ink | selection.blanks, grid, selection.area, selection.k)
+    elif selection.cut is not None:
+        kept = page & (values > selection.cut)
+    elif selection.threshold is not None:
+        kept = threshold(values, grid, selection.threshold) & ink
+        kept = rules.top_boxes(kept, values, attention, grid, selection.k) if selection.k else kept
+    else:
+        kept = page
+    return page & ~kept if selection.remove else kept
+
+
+def answer_masked(judge: Reader, batch: Batch, masks: Sequence[tuple[int, Kept]], per_pass: int) -> list[str]:
+    """Answer for each (page, kept patches). Many settings keep the same patches, and those are read once."""
+    keys = [(index, batch.grids[index].page(kept).tobytes()) for index, kept in masks]
+    distinct = sorted(dict(zip(keys, masks, strict=True)).items(), key=lambda item: item[1][1].sum())
+    answers: dict[tuple[int, bytes], str] = {}
+    for part in chunks(distinct, per_pass):
+        pages = batch.pick([index for _, (index, _) in part])
+        kept = torch.from_numpy(np.stack([kept for _, (_, kept) in part])).to(judge.device)
+        answers |= dict(zip([key for key, _ in part], judge.answer(pages, (kept | pages.header).float()), strict=True))
+    return [answers[key] for key in keys]
+
+
+def evaluate_batch(
+    batch: Batch,
+    explainer: Explainer,
+    trials: Mapping[str, tuple[Reader, Sequence[Selection]]],
+    rules: Rules,
+    per_pass: int,
+    measure: Measure | None = None,
+) -> list[dict[str, Any]]:
+    """One row for each judge, selection and question. The map is made once for them all."""
+    maps, ink = explainer.maps(batch), rules.inked(batch.pixels)
+    more, rows = measure(batch, maps) if measure else {}, []
+    for judge_name, (judge, selections) in trials.items():
+        cases = [(selection, i) for selection in selections for i in range(len(batch.examples))]
+        masks = [
+            (i, keep(selection, maps.values[i], maps.attention[i], ink[i], batch.grids[i], explainer.threshold, rules))
+            for selection, i in cases
+        ]
+        predictions = answer_masked(judge, batch, masks, per_pass)
+        for (selection, _), (i, kept), prediction in zip(cases, masks, predictions, strict=True):
+            example, grid = batch.examples[i], batch.grids[i]
+            accuracy, anls = rules.score(example.answers, prediction)
+            rows.append(
+                {
+                    "dataset": example.dataset,
+                    "method": explainer.method,
+                    "setting": selection.name,
+                    "judge": judge_name,
+                    "seed": explainer.seed,
+                    "question_id": example.question_id,
+                    "document_id": example.document_id,
+                    "prediction": prediction,
+                    "accuracy": accuracy,
+                    "anls": anls,
+                    "pixel_ratio": rules.pixel_ratio(kept, grid),
+                    **evidence_scores(example, grid, kept, maps.values[i]),
+                    "patch_budget": len(kept),
+                    **{name: values[i] for name, values in more.items()},
+                }
+            )
+    return rows

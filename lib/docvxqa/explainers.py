@@ -1,0 +1,93 @@
+"""Explainers: each gives one value per patch. Only `prior` sees the gold answer, unless a recipe says otherwise."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from jaxtyping import Float
+
+from docvxqa.data.example import Example
+from docvxqa.data.splits import lot
+from docvxqa.grid import Grid
+from docvxqa.method.losses import PriorMaps
+from docvxqa.method.postprocess import above_value, unit_scaled
+from docvxqa.readers.base import Batch, Reader, Slots
+from docvxqa.runs import Run
+from docvxqa.selecting import Threshold, rules_of
+
+NO_SEED = -1  # in the rows of a method that draws no random numbers
+
+
+@dataclass(frozen=True)
+class Maps:
+    values: Float[np.ndarray, "batch slots"]
+    attention: Float[np.ndarray, "batch slots"]  # what the released code ranks boxes by
+
+
+@dataclass(frozen=True)
+class Explainer:
+    method: str
+    maps: Callable[[Batch], Maps]
+    seed: int = NO_SEED
+    threshold: Threshold = above_value  # the paper's baselines seem to be cut at a value, on maps scaled to [0, 1]
+
+
+def docvxqa(run: Run) -> Explainer:
+    rules = rules_of(run.recipe)
+
+    @torch.no_grad()
+    def maps(batch: Batch) -> Maps:
+        look = run.reader.look(batch, rules.followed_answers(batch))
+        mask = run.head(look.features).squeeze(-1).double().sigmoid()  # in single precision its peaks would tie at 1
+        return Maps(mask.cpu().numpy(), look.first_attention.cpu().numpy())
+
+    return Explainer("docvxqa", maps, run.seed, rules.threshold)
+
+
+def unit_maps(batch: Batch, pages: list[np.ndarray]) -> Maps:
+    slots = batch.real.shape[1]
+    values = np.stack([grid.to_slots(unit_scaled(page), slots) for page, grid in zip(pages, batch.grids, strict=True)])
+    return Maps(values, values)
+
+
+def from_reader(method: str, reader: Reader) -> Explainer:
+    relevance: Callable[[Batch], Slots] = {
+        "raw-attention": lambda batch: reader.look(batch).attention,
+        "rollout": reader.rollout,
+        "grad-cam": reader.grad_cam,
+    }[method]
+
+    @torch.no_grad()
+    def maps(batch: Batch) -> Maps:
+        rows = relevance(batch).cpu().numpy()
+        return unit_maps(batch, [grid.page(row) for row, grid in zip(rows, batch.grids, strict=True)])
+
+    return Explainer(method, maps)
+
+
+def from_pages(method: str, page_map: Callable[[Example, Grid], np.ndarray], seed: int = NO_SEED) -> Explainer:
+    return Explainer(method, lambda batch: unit_maps(batch, list(map(page_map, batch.examples, batch.grids))), seed)
+
+
+def baseline(method: str, reader: Reader, prior_of: Callable[[Example], PriorMaps]) -> Explainer:
+    if method == "prior":
+        return from_pages(method, lambda example, grid: prior_of(example).on(grid))
+    return from_reader(method, reader)
+
+
+def noise(seed: int, example: Example, grid: Grid) -> np.ndarray:
+    return np.random.default_rng([seed, int(lot(example.key) * 2**48)]).random(grid.page_shape)
+
+
+def random(seed: int, method: str = "random") -> Explainer:
+    return from_pages(method, lambda example, grid: noise(seed, example, grid), seed)
+
+
+def true_evidence() -> Explainer:
+    """The labelled boxes: the best that an explainer could do."""
+    return from_pages("evidence", lambda example, grid: grid.coverage(example.evidence_boxes))
+
+
+def whole_page(method: str, seed: int = NO_SEED) -> Explainer:
+    return from_pages(method, lambda example, grid: np.ones(grid.page_shape), seed)

@@ -1,0 +1,92 @@
+"""Builds the reader and the prior that the settings name. Only this module knows which kinds there are."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from PIL import Image
+from safetensors import SafetensorError
+
+from docvxqa.errors import StudyError, first_line, some_of
+from docvxqa.memo import Memo
+from docvxqa.models import Model, header_font, locate, prior_kind
+from docvxqa.processes import process
+from docvxqa.readers.base import Reader
+from docvxqa.readers.pix2struct_patches import scaled_patches, typeset_patches
+from docvxqa.readers.pix2struct import Pix2StructReader, Wiring
+from docvxqa.readers.smolvlm import SmolVLMReader
+from docvxqa.settings import ReaderSettings
+
+Prior = Callable[[Image.Image, Sequence[str]], list[np.ndarray]]
+
+
+def load_weights(model_class: Any, model: Model, **options: Any) -> Any:
+    """transformers fills missing tensors with random values and only warns; here that is an error."""
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        missing: set[str] = set()
+        # An adapter's report covers the adapter alone, so its base is loaded once by itself to be checked.
+        for files in filter(None, [model.base, model]):
+            loaded: Any = None  # frees the base before the whole is loaded
+            loaded, report = model_class.from_pretrained(str(files.folder), output_loading_info=True, **options)
+            missing |= set(report["missing_keys"])
+    except (OSError, RuntimeError, ValueError, SafetensorError) as error:
+        raise StudyError(f"Model {model.revision} cannot be loaded ({first_line(error)}). Get a fresh copy.") from error
+    if missing:
+        raise StudyError(f"Model {model.revision} lacks {some_of(missing)}, which would be random. Get a whole copy.")
+    if model.config.get("model_type") == "paligemma":  # a retriever never uses this layer, and is saved without it
+        loaded.model.lm_head = torch.nn.Identity()
+    return loaded.to(process().device).eval()
+
+
+def load_pix2struct(settings: ReaderSettings, wiring: Wiring) -> Pix2StructReader:
+    files, font = locate(settings.model), header_font(settings)
+    config = transformers.Pix2StructConfig.from_pretrained(files.folder)
+    # Without dropout a step depends on its batch alone, so runs resume exactly and agree across processes.
+    config.vision_config.dropout_rate = config.vision_config.attention_dropout = config.text_config.dropout_rate = 0.0
+    model = load_weights(transformers.Pix2StructForConditionalGeneration, files, config=config, dtype=torch.float32)
+    if settings.gradient_checkpointing:
+        model.encoder.gradient_checkpointing_enable({"use_reentrant": False})
+    patch = partial(scaled_patches, budget=settings.max_patches, font=font) if font else typeset_patches
+    tokenizer = transformers.AutoTokenizer.from_pretrained(files.folder)
+    return Pix2StructReader(
+        model, tokenizer, patch, settings.max_patches, settings.max_answer_tokens, wiring, settings.bf16
+    )
+
+
+def load_smolvlm(settings: ReaderSettings, cache: Path | None) -> SmolVLMReader:
+    files, dtype = locate(settings.model), torch.bfloat16 if settings.bf16 else torch.float32
+    model = load_weights(transformers.AutoModelForImageTextToText, files, dtype=dtype)
+    processor = transformers.AutoProcessor.from_pretrained(files.folder)
+    return SmolVLMReader(model, processor, settings.max_answer_tokens, Memo(f"{files.revision} {dtype}", cache))
+
+
+def load_reader(settings: ReaderSettings, wiring: Wiring = Wiring(), cache: Path | None = None) -> Reader:  # noqa: B008
+    """A fresh copy, which the caller may train or change."""
+    return load_smolvlm(settings, cache) if settings.kind == "smolvlm" else load_pix2struct(settings, wiring)
+
+
+def load_prior(name: str) -> Prior:
+    files = locate(name)
+    if prior_kind(files) == "ocr":
+        from docvxqa.priors.ocr import OcrPrior
+
+        return OcrPrior(
+            load_weights(transformers.AutoModel, files), transformers.AutoTokenizer.from_pretrained(files.folder)
+        )
+
+    from colpali_engine import models  # slow to import, so only where it is used
+
+    from docvxqa.priors.colpali import ColPaliPrior, square_maps, tiled_maps
+
+    model_class, processor_class, lay_out = {
+        "colpali": (models.ColPali, models.ColPaliProcessor, square_maps),
+        "colsmol": (models.ColIdefics3, models.ColIdefics3Processor, tiled_maps),
+    }[prior_kind(files)]
+    model = load_weights(model_class, files, dtype=torch.bfloat16 if torch.cuda.is_available() else torch.float32)
+    return ColPaliPrior(model, processor_class.from_pretrained(files.folder), lay_out)

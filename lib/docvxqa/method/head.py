@@ -1,0 +1,16 @@
+"""The mask head: from each patch's position, encoder state and decoder attention to one logit."""
+
+from torch import nn
+
+
+def mask_head(features: int, width: int, slots: int) -> nn.Module:
+    """An MLP that sees one patch at a time, so it fits any number of slots. A sigmoid of its output is the mask."""
+    return nn.Sequential(
+        nn.Linear(features, width),
+        nn.LeakyReLU(),
+        nn.Linear(width, width),
+        nn.LeakyReLU(),
+        nn.Linear(width, width // 4),
+        nn.LeakyReLU(),
+        nn.Linear(width // 4, 1),
+    )

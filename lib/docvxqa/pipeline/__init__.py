@@ -1,0 +1,1 @@
+"""Runs the notebooks in order, and knows what is already done."""

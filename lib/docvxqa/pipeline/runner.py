@@ -1,0 +1,112 @@
+"""`make repro` and its parts: check everything that can be checked at once, then run the stages that are stale."""
+
+import json
+import os
+import shutil
+import time
+from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
+
+from filelock import FileLock
+
+from docvxqa.audit.upstream import fetch
+from docvxqa.errors import StudyError
+from docvxqa.files import UNFINISHED
+from docvxqa.models import locate, prior_kind
+from docvxqa.pipeline.kernel import Kernel, kernel
+from docvxqa.pipeline.manifest import provenance, write_manifest
+from docvxqa.pipeline.plan import MANIFEST, PARTS, RECEIPT, Plan, altered_outputs
+from docvxqa.pipeline.stages import Stage, in_order
+from docvxqa.results.paper import read_paper_values
+
+READER_TYPES = {"pix2struct": ("pix2struct",), "smolvlm": ("idefics3", "smolvlm")}
+
+
+def is_main() -> bool:
+    return os.environ.get("RANK", "0") == "0"
+
+
+def say(message: str) -> None:
+    if is_main():
+        print(message, flush=True)
+
+
+def preflight(plan: Plan) -> None:
+    """Whatever would stop the run hours in stops it now."""
+    settings = plan.settings
+    read_paper_values(plan.root)
+    if settings.checkpoint and not Path(settings.checkpoint).is_file():
+        raise StudyError(f"The checkpoint {settings.checkpoint} does not exist. Set checkpoint to the authors' file.")
+    for note in plan.data.notes:
+        say(note)
+    if locate(settings.reader.model).config.get("model_type") not in READER_TYPES[settings.reader.kind]:
+        raise StudyError(
+            f"Model {settings.reader.model} is no {settings.reader.kind}. Set reader.kind or reader.model."
+        )
+    if prior_kind(locate(settings.prior.model)) == "ocr" and not shutil.which("tesseract"):
+        raise StudyError(
+            "The OCR prior needs tesseract, which is not on PATH. Install it, or set prior.model to ColPali."
+        )
+    plan.models  # noqa: B018 (finds the font)
+    if settings.checkpoint:
+        from docvxqa.runs import load_authors_run  # slow to import
+
+        load_authors_run(Path(settings.checkpoint), settings.reader, settings.recipe, settings.train.head_width)
+
+
+def clear(folder: Path) -> None:
+    """Remove what looks finished. Priors, runs and parts stay: they are named by content, and may be used again."""
+    (folder / MANIFEST).unlink(missing_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
+    for path in [*folder.iterdir(), *folder.rglob(f"*{UNFINISHED}")]:
+        if path.is_file():
+            path.unlink()
+
+
+def run_stage(plan: Plan, stage: Stage, overrides: Sequence[str], shared_kernel: Kernel) -> None:
+    folder, about, started = plan.folder / stage.name, provenance(plan, stage), time.monotonic()
+    parameters = {"profile": plan.settings.profile, "overrides": list(overrides), "out": str(plan.out)}
+    used, seeds = set[str](), set[int]()
+    if is_main():
+        clear(folder)
+    for name in stage.notebooks:
+        shared_kernel.wait_for_everyone()
+        source = Path("notebooks", f"{name}.ipynb")
+        shared_kernel.run_notebook(source, folder / source.name if is_main() else None, parameters)
+        if is_main():
+            if not (folder / RECEIPT).exists():  # papermill takes `sys.exit(0)` for success
+                (folder / source.name).unlink()
+                raise StudyError(f"{source} stopped early. Its last cell must call `study.finish()`.")
+            receipt = json.loads((folder / RECEIPT).read_bytes())
+            (folder / RECEIPT).unlink()
+            used, seeds = used | set(receipt["used"]), seeds | set(receipt["seeds"])
+    shared_kernel.wait_for_everyone()
+    if is_main():
+        write_manifest(folder, about, sorted(used), sorted(seeds), time.monotonic() - started)
+        shutil.rmtree(folder / PARTS, ignore_errors=True)
+    say(f"{stage.name}: done in {time.monotonic() - started:.0f} s, in {folder}")
+
+
+def run_stages(plan: Plan, targets: Sequence[str], overrides: Sequence[str]) -> None:
+    preflight(plan)
+    plan.folder.mkdir(parents=True, exist_ok=True)
+    stages = in_order(targets)
+    with FileLock(plan.folder / ".lock") if is_main() else nullcontext(), kernel() as shared_kernel:
+        if plan.upstream and is_main():
+            fetch(str(plan.settings.discrepancies.upstream), plan.upstream)
+        for stage in stages:
+            shared_kernel.wait_for_everyone()
+            reason, current = plan.left_out(stage), plan.is_current(stage)
+            for path in [] if current or reason else altered_outputs(plan.folder / stage.name):
+                say(f"{path} is missing or not as it was written.")
+            shared_kernel.wait_for_everyone()  # all have decided before anything is cleared
+            if reason:
+                say(f"{stage.name}: left out, because {reason}")
+            elif current:
+                say(f"{stage.name}: up to date")
+            else:
+                say(f"{stage.name}: running")
+                run_stage(plan, stage, overrides, shared_kernel)
+            if stage.name == "discrepancies" and is_main():
+                say((plan.folder / stage.name / "source.txt").read_text(encoding="utf-8").strip())

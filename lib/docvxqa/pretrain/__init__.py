@@ -1,0 +1,1 @@
+"""Builds the small shipped models. Only `make pretrain` runs this."""

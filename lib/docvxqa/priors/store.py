@@ -1,0 +1,76 @@
+"""Priors on disk: a question map and an answer map per question, in 8 bits, a few pages to a file."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from docvxqa.data.catalogue import examples_fingerprint
+from docvxqa.data.example import Example
+from docvxqa.errors import StudyError
+from docvxqa.files import code_hash, fingerprint
+from docvxqa.grid import Grid
+from docvxqa.loading import load_prior
+from docvxqa.method.losses import PriorMaps
+from docvxqa.models import locate
+from docvxqa.processes import chunks, my_share, process, progress
+from docvxqa.settings import PriorSettings
+from docvxqa.tensorfiles import Tensors, load_if_sound, load_tensors, save_tensors
+
+PRIOR_CODE = ("priors/colpali.py", "priors/ocr.py", "data/pages.py", "data/sheets.py")
+EVIDENCE_GRID = Grid(256, 256)
+Pages = list[list[Example]]
+
+
+def prior_files(settings: PriorSettings, examples: Sequence[Example], folder: Path) -> dict[Path, Pages]:
+    """Each file is named after all that it depends on, so a stale one is never mistaken for it."""
+    pages = defaultdict(list)
+    for example in examples:
+        pages[example.dataset, example.page_id].append(example)
+    source = (locate(settings.model).revision, code_hash(PRIOR_CODE))
+    groups = chunks(list(pages.values()), settings.pages_per_file)
+    return {folder / f"{fingerprint(source, examples_fingerprint(sum(g, [])))}.safetensors": g for g in groups}
+
+
+def make_priors(settings: PriorSettings, files: dict[Path, Pages]) -> None:
+    """Write the files that are missing or damaged. The model is loaded only if there is one."""
+    prior = cache(lambda: load_prior(settings.model))
+    for path in progress(my_share(list(files)), "priors"):
+        if load_if_sound(path) is None:
+            tensors: Tensors = {}
+            for questions in files[path]:
+                maps = prior()(questions[0].load_page(), [text for e in questions for text in (e.question, e.gold)])
+                names = [f"{example.key}/{part}" for example in questions for part in ("question", "answer")]
+                tensors |= {
+                    n: torch.from_numpy((255 * m).round().astype(np.uint8)) for n, m in zip(names, maps, strict=True)
+                }
+            save_tensors(path, tensors, model=locate(settings.model).revision)
+    process().wait_for_everyone()
+
+
+def read_priors(paths: Sequence[Path]) -> Tensors:
+    for path in paths:
+        if not path.exists():
+            raise StudyError(f"The priors in {path.parent} are missing or stale. Run `make priors`.")
+    return {name: tensor for path in paths for name, tensor in load_tensors(path)[0].items()}
+
+
+def prior_lookup(stored: Tensors, source: str = "both") -> Callable[[Example], PriorMaps]:
+    """`source` leaves out one of the two maps, or takes the labelled boxes instead."""
+
+    def prior_of(example: Example) -> PriorMaps:
+        if source == "evidence":
+            if not example.answer_boxes:
+                raise StudyError(f"{example.dataset} has no true evidence. Choose another recipe.prior_source.")
+            return PriorMaps(
+                EVIDENCE_GRID.coverage(example.context_boxes), EVIDENCE_GRID.coverage(example.answer_boxes)
+            )
+        parts = ("question", "answer")
+        return PriorMaps(
+            *(stored[f"{example.key}/{part}"].numpy() / 255 * (source in ("both", part)) for part in parts)
+        )
+
+    return prior_of

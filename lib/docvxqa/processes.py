@@ -1,0 +1,44 @@
+"""Several processes, through accelerate. Each runs the same notebook and takes its share of the slow loops."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+from functools import cache
+from typing import Any, TypeVar
+
+import torch
+from accelerate import PartialState
+from accelerate.utils import reduce
+from tqdm import tqdm
+
+Item = TypeVar("Item")
+
+
+@cache
+def process() -> Any:
+    """Shares are uneven, so one process may wait long for another."""
+    return PartialState(cpu=not torch.cuda.is_available(), timeout=timedelta(hours=24))
+
+
+def my_share(items: Sequence[Item]) -> Sequence[Item]:
+    return items[process().process_index :: process().num_processes]
+
+
+def average_across_processes(tensors: list[torch.Tensor]) -> None:
+    if process().num_processes > 1:
+        mean = reduce(torch.cat([tensor.flatten() for tensor in tensors]), "sum") / process().num_processes
+        for tensor, part in zip(tensors, mean.split([tensor.numel() for tensor in tensors]), strict=True):
+            tensor.copy_(part.view_as(tensor))
+
+
+def progress(items: Iterable[Item], label: str, **options: Any) -> Iterable[Item]:
+    """A bar on the process's own stderr: it shows in the terminal, and stays out of the executed notebook."""
+    interval = 0.2 if sys.__stderr__ and sys.__stderr__.isatty() else 30
+    silent = not process().is_main_process
+    return tqdm(
+        items, label, file=sys.__stderr__, leave=False, delay=2, mininterval=interval, disable=silent, **options
+    )
+
+
+def chunks(items: Sequence[Item], size: int) -> list[list[Item]]:
+    return [list(items[start : start + size]) for start in range(0, len(items), size)]

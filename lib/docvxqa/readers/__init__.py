@@ -1,0 +1,1 @@
+"""Readers: the question-answering models that are explained."""

@@ -1,0 +1,54 @@
+"""Says what ran, in the words that stand above every table."""
+
+from collections import Counter
+
+from docvxqa.data.generated import GENERATED
+from docvxqa.models import locate, prior_kind
+from docvxqa.pipeline.plan import Plan
+
+PAPER_MODELS = ("google/pix2struct-docvqa-base", "vidore/colpali-v1.2")
+STAND_INS = {
+    "mini-reader": "a small stand-in Pix2Struct trained here",
+    "mini-colpali": "a small stand-in ColPali trained here",
+}
+PRIOR_KINDS = {"colpali": "ColPali", "colsmol": "ColSmol", "ocr": "OCR words, not ColPali, matched by"}
+
+
+def reader_label(plan: Plan) -> str:
+    reader = plan.settings.reader
+    kind = "Pix2Struct" if reader.kind == "pix2struct" else "a frozen stand-in,"
+    return STAND_INS.get(reader.model) or f"{kind} {locate(reader.model).revision.split('@')[0]}"
+
+
+def prior_label(plan: Plan) -> str:
+    model = locate(plan.settings.prior.model)
+    return (
+        STAND_INS.get(plan.settings.prior.model) or f"{PRIOR_KINDS[prior_kind(model)]} {model.revision.split('@')[0]}"
+    )
+
+
+def is_paper_setup(plan: Plan) -> bool:
+    """The paper's models by their hub names, on all of its data."""
+    settings = plan.settings
+    whole = settings.data.questions is None and all(
+        s.test is None and s.train is None for s in settings.data.sets.values()
+    )
+    models = (settings.reader.model, settings.prior.model) == PAPER_MODELS
+    return settings.profile.startswith("paper-") and models and whole and not plan.data.notes
+
+
+def describe_setup(plan: Plan) -> str:
+    settings, counts = plan.settings, Counter(example.dataset for example in plan.data.test)
+    sets = ", ".join(f"{name} ({'generated, ' * (name in GENERATED)}n = {n})" for name, n in counts.items())
+    seeds = len(settings.train.seeds)
+    runs = "the authors' checkpoint" if settings.checkpoint else f"{seeds} training seed{'s' * (seeds > 1)}"
+    named = type(settings.recipe)(name=settings.recipe.name)
+    changes = [f"{key}={value}" for key, value in settings.recipe if value != getattr(named, key)]
+    recipe = settings.recipe.name + (f" with {', '.join(changes)}" if changes else "")
+    standing = (
+        "These are the paper's models and data."
+        if is_paper_setup(plan)
+        else "This is not the paper's set-up, and these numbers are no reproduction of the paper's."
+    )
+    facts = f"Reader: {reader_label(plan)}. Prior: {prior_label(plan)}. Data: {sets}. Recipe: {recipe}, {runs}."
+    return " ".join([f"Profile {settings.profile}.", facts, standing, *plan.data.notes])

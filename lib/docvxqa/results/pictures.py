@@ -1,0 +1,100 @@
+"""Masks and maps drawn on their pages."""
+
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+from PIL import Image, ImageDraw
+from torch import Tensor
+
+from docvxqa.data.example import Example
+from docvxqa.evaluation import Selection, answer_masked, keep
+from docvxqa.explainers import Explainer
+from docvxqa.grid import Box, Grid
+from docvxqa.readers.base import Reader
+from docvxqa.results.style import VERMILION, panels
+from docvxqa.selecting import Rules
+
+VEIL, VEIL_OPACITY = "#16324F", 0.62
+LEGEND = "Bright patches are kept; orange frames mark the true evidence, where it is labelled."
+Panel = tuple[str, Image.Image]
+
+
+def veiled(
+    page: Image.Image, grid: Grid, kept: np.ndarray, frames: Iterable[Box] = (), longest: int = 640
+) -> Image.Image:
+    """The page, darkened where `kept` (rows by columns, in [0, 1]) is low, with frames drawn on it."""
+    scale = longest / max(page.size)
+    picture = page.convert("RGB").resize((max(1, round(page.width * scale)), max(1, round(page.height * scale))))
+    top = round(max(grid.y_edges[0], 0) * picture.height)
+    opacity = Image.fromarray((255 * VEIL_OPACITY * (1 - kept.astype(float))).astype(np.uint8))
+    picture.paste(
+        VEIL, (0, top), opacity.resize((picture.width, max(1, picture.height - top)), Image.Resampling.NEAREST)
+    )
+    for box in frames:
+        corners = np.multiply(box, picture.size * 2).tolist()
+        ImageDraw.Draw(picture).rectangle(corners, outline=VERMILION, width=max(2, longest // 250))
+    return picture
+
+
+def sheet_of(rows: Sequence[Sequence[Panel]], headings: Sequence[str] = (), width: float = 2.3) -> Figure:
+    """Titled pictures in rows, each row with a heading at its left."""
+    shapes = [max(picture.height / picture.width for _, picture in row) for row in rows]
+    columns = max(map(len, rows))
+    figure, axes = panels(len(rows), columns, width, float(np.mean(shapes)) * width + 0.45, height_ratios=shapes)
+    for panel in axes.flat:
+        panel.set(xticks=[], yticks=[], frame_on=False)
+    for line, row in zip(axes, rows, strict=True):
+        for panel, (title, picture) in zip(line, row, strict=False):
+            panel.imshow(picture)
+            panel.set_title(
+                "\n".join(textwrap.shorten(part, 38, placeholder="…") for part in title.split("\n")), size=8.5
+            )
+    for line, heading in zip(axes, headings, strict=False):
+        line[0].set_ylabel(textwrap.fill(heading, 18, max_lines=6), size=8.5, rotation=0, ha="right", va="center")
+    figure.set_figwidth(figure.get_figwidth() + 1.2 * bool(headings))
+    return figure
+
+
+def one_per_set(examples: Sequence[Example], least: int = 2) -> list[Example]:
+    """The first of each data set: examples are never picked for their looks."""
+    firsts = list({example.dataset: example for example in reversed(examples)}.values())[::-1]
+    return firsts if len(firsts) >= least else list(examples[:least])
+
+
+def mask_panel(
+    example: Example, name: str, explainer: Explainer, selection: Selection, judge: Reader, rules: Rules
+) -> Panel:
+    batch = judge.prepare([example])
+    maps, grid = explainer.maps(batch), batch.grids[0]
+    kept = keep(
+        selection, maps.values[0], maps.attention[0], rules.inked(batch.pixels)[0], grid, explainer.threshold, rules
+    )
+    (answer,) = answer_masked(judge, batch, [(0, kept)], per_pass=1)
+    title = f"{name}, {rules.pixel_ratio(kept, grid):.0%} kept\nanswers “{answer}”"
+    return title, veiled(example.load_page(), grid, grid.page(kept), example.evidence_boxes)
+
+
+def gallery(
+    examples: Sequence[Example], arms: Mapping[str, tuple[Explainer, Selection, Reader]], rules: Rules
+) -> Figure:
+    """Each arm's mask on each page, with what its judge answers from it."""
+    rows = [[mask_panel(example, name, *arm, rules) for name, arm in arms.items()] for example in examples]
+    figure = sheet_of(rows, [f"{example.question} ({example.gold})" for example in examples])
+    figure.supxlabel(LEGEND, size=8, color="#444444")
+    return figure
+
+
+def evolving_masks(reader: Reader, example: Example, snapshots: Mapping[str, Mapping[str, Tensor]]) -> Figure:
+    """One row per run, and up to five of its snapshots of the first watched question."""
+    page, grid, rows = example.load_page(), reader.prepare([example]).grids[0], []
+    for masks in snapshots.values():
+        steps = sorted(masks, key=int)
+        steps = [steps[i] for i in np.unique(np.linspace(0, len(steps) - 1, 5).round().astype(int))]
+        rows.append(
+            [(f"step {s}", veiled(page, grid, grid.page(masks[s][0].numpy()), example.evidence_boxes)) for s in steps]
+        )
+    figure = sheet_of(rows, list(snapshots))
+    figure.suptitle(f"{example.question} ({example.gold})", size=10)
+    return figure

@@ -1,0 +1,111 @@
+"""The one rule that turns paired comparisons into a verdict."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import pandas as pd
+
+from docvxqa.results.statistics import Estimate, compare
+
+Verdict = Literal["supported", "contradicted", "inconclusive"]
+MIN_DOCUMENTS = 10  # with fewer, a bootstrap's interval is far too narrow
+METRIC_NAMES = {"anls": "ANLS", "accuracy": "Accuracy", "pixel_ratio": "Pixel Ratio", "iou": "IoU"}
+RULE = (
+    "A claim is a set of paired differences, each with an expected sign. A difference is detected when its 95% interval, "
+    f"widened for the number of differences in the claim, excludes zero, on at least {MIN_DOCUMENTS} documents. The claim "
+    "is contradicted if any is detected with the wrong sign, supported if all that it needs are detected with the right "
+    "sign, and otherwise inconclusive."
+)
+
+
+def metric_name(metric: str) -> str:
+    return METRIC_NAMES.get(metric, metric.replace("_", " "))
+
+
+@dataclass(frozen=True)
+class Difference:
+    label: str
+    metric: str
+    estimate: Estimate
+    expected: Literal[1, -1] = 1
+    needed: bool = True  # if not, it can contradict the claim but need not be detected
+
+    def detected_sign(self, comparisons: int) -> int:
+        low, high = self.estimate.interval(comparisons)
+        return 0 if self.estimate.documents < MIN_DOCUMENTS else (low > 1e-9) - (high < -1e-9)
+
+    def text(self, comparisons: int) -> str:
+        low, high = self.estimate.interval(comparisons)
+        return f"{self.label}: {metric_name(self.metric)} {self.estimate.value:+.3f} [{low:+.3f}, {high:+.3f}]"
+
+
+def difference(
+    label: str,
+    first: pd.DataFrame,
+    second: pd.DataFrame,
+    metric: str,
+    expected: Literal[1, -1] = 1,
+    needed: bool = True,
+) -> Difference:
+    return Difference(label, metric, compare(first, second, metric), expected, needed)
+
+
+def differences_table(differences: Sequence[Difference]) -> pd.DataFrame:
+    count = len(differences)
+    return pd.DataFrame(
+        {
+            "comparison": d.label,
+            "metric": metric_name(d.metric),
+            "difference": d.estimate.value,
+            **dict(zip(("low", "high"), d.estimate.interval(count), strict=True)),
+            "detected": {1: "higher", -1: "lower", 0: "no"}[d.detected_sign(count)],
+            "detectable": d.estimate.detectable(count),
+            "seed_spread": d.estimate.seed_spread,
+            "n": d.estimate.questions,
+        }
+        for d in differences
+    )
+
+
+@dataclass(frozen=True)
+class Finding:
+    id: str
+    claim: str
+    differences: Sequence[Difference]
+    untested_because: str = "this run has no rows that could test it"
+
+    def agreement(self, d: Difference) -> int:
+        return d.detected_sign(len(self.differences)) * d.expected
+
+    @property
+    def verdict(self) -> Verdict:
+        if any(self.agreement(d) < 0 for d in self.differences):
+            return "contradicted"
+        needed = [self.agreement(d) > 0 for d in self.differences if d.needed]
+        return "supported" if needed and all(needed) else "inconclusive"
+
+    @property
+    def evidence(self) -> str:
+        """The differences that decide the verdict, the least favourable first."""
+        if not self.differences:
+            return f"Not tested: {self.untested_because}."
+        relevant = [d for d in self.differences if d.needed or self.agreement(d) < 0]
+        ordered = sorted(relevant, key=lambda d: (self.agreement(d), d.estimate.value * d.expected))
+        shown = [d.text(len(self.differences)) for d in ordered[:3]] + [f"and {len(ordered) - 3} more"] * (
+            len(ordered) > 3
+        )
+        return f"{'; '.join(shown)} (n = {max(d.estimate.questions for d in ordered)})"
+
+    def _repr_markdown_(self) -> str:
+        lines = [f"**`{self.id}`: {self.verdict}.** {self.claim}"]
+        if not self.differences:
+            return f"{lines[0]} {self.evidence}"
+        table = differences_table(self.differences)
+        table.insert(2, "expected", ["higher" if d.expected > 0 else "lower" for d in self.differences])
+        return f"{lines[0]}\n\n" + table.astype(object).where(table.notna(), None).to_markdown(
+            index=False, floatfmt=".3f"
+        )
+
+    def __repr__(self) -> str:
+        return f"{self.id}: {self.verdict}. {self.evidence}"

@@ -1,0 +1,80 @@
+"""A trained model and its file."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from docvxqa.errors import StudyError, some_of
+from docvxqa.loading import load_reader
+from docvxqa.readers.base import Reader
+from docvxqa.recipes import Recipe
+from docvxqa.released.checkpoint import authors_key, read_checkpoint
+from docvxqa.selecting import head_of, wiring_of
+from docvxqa.settings import ReaderSettings
+from docvxqa.tensorfiles import Tensors, load_tensors, save_tensors
+
+
+@dataclass
+class Run:
+    reader: Reader
+    head: nn.Module
+    recipe: Recipe
+    seed: int
+    history: list[dict[str, Any]] = field(default_factory=list)  # a step's losses, or a validation's
+    snapshots: Tensors = field(default_factory=dict)  # the first validation questions' masks, by step
+
+    def parts(self, trainable: bool = False) -> nn.ModuleDict:
+        frozen = {"encoder": self.recipe.encoder_frozen, "decoder": self.recipe.decoder_frozen, "head": False}
+        parts = {"encoder": self.reader.encoder, "decoder": self.reader.decoder, "head": self.head}
+        return nn.ModuleDict({name: part for name, part in parts.items() if not (trainable and frozen[name])})
+
+
+def new_run(settings: ReaderSettings, recipe: Recipe, head_width: int, seed: int, cache: Path | None = None) -> Run:
+    reader = load_reader(settings, wiring_of(recipe), cache)
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        head = head_of(recipe)(reader.feature_size, head_width, reader.slots)
+    return Run(reader, head.to(reader.device).eval(), recipe, seed)
+
+
+def load_strictly(module: nn.Module, stored: Tensors, names: dict[str, str], path: Path) -> None:
+    """`names` gives the file's name for each of the module's tensors. Every fault is told by that name."""
+    own = module.state_dict()
+    faults = {
+        "lacks": set(names.values()) - set(stored),
+        "has unknown tensors": set(stored) - set(names.values()),
+        "has other shapes for": {n for key, n in names.items() if n in stored and stored[n].shape != own[key].shape},
+    }
+    for fault, keys in faults.items():
+        if keys:
+            raise StudyError(f"{path} {fault} {some_of(keys)}. Check that it was made for this reader and head.")
+    module.load_state_dict({key: stored[name] for key, name in names.items()})
+
+
+def save_run(run: Run, path: Path, settings: ReaderSettings, **notes: Any) -> None:
+    """Only what training could change is stored; the notes name the model that the rest comes from."""
+    snapshots = {f"snapshot.{step}": masks for step, masks in run.snapshots.items()}
+    about = {"reader": settings.model_dump(), "recipe": run.recipe.model_dump(), "seed": run.seed}
+    save_tensors(path, run.parts(trainable=True).state_dict() | snapshots, history=run.history, **about, **notes)
+
+
+def load_run(path: Path, settings: ReaderSettings | None = None, cache: Path | None = None) -> Run:
+    tensors, notes = load_tensors(path)
+    if "head.0.weight" not in tensors or "recipe" not in notes:
+        raise StudyError(f"{path} is not a trained run. Choose a file from a stage's runs/ folder.")
+    settings = settings or ReaderSettings(**notes["reader"])
+    run = new_run(settings, Recipe(**notes["recipe"]), len(tensors["head.0.weight"]), notes["seed"], cache)
+    run.history = notes["history"]
+    run.snapshots = {n.removeprefix("snapshot."): tensors.pop(n) for n in list(tensors) if n.startswith("snapshot.")}
+    parts = run.parts(trainable=True)
+    load_strictly(parts, tensors, {key: key for key in parts.state_dict()}, path)
+    return run
+
+
+def load_authors_run(path: Path, settings: ReaderSettings, recipe: Recipe, head_width: int) -> Run:
+    stored, run = read_checkpoint(path), new_run(settings, recipe, head_width, seed=0)
+    load_strictly(run.parts(), stored, {key: authors_key(key) for key in run.parts().state_dict()}, path)
+    return run

@@ -1,0 +1,240 @@
+"""What a notebook holds: its settings, questions and models, and a place for its results."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from IPython.display import Image, Markdown
+from matplotlib.figure import Figure
+
+from docvxqa.data.catalogue import Data
+from docvxqa.data.example import Example
+from docvxqa.evaluation import Measure, Selection, evaluate_batch
+from docvxqa.explainers import Explainer
+from docvxqa.files import atomic, code_hash, fingerprint, write_json
+from docvxqa.loading import load_reader
+from docvxqa.method.losses import PriorMaps
+from docvxqa.pipeline.plan import PARTS, RECEIPT, Plan
+from docvxqa.pipeline.stages import STAGES
+from docvxqa.priors.store import Pages, prior_files, prior_lookup, read_priors
+from docvxqa.processes import chunks, my_share, process, progress
+from docvxqa.profiles import find_root, load_settings
+from docvxqa.readers.base import Reader
+from docvxqa.readers.pix2struct import Wiring
+from docvxqa.recipes import Recipe
+from docvxqa.results.labels import describe_setup
+from docvxqa.results.rows import is_sound, read_rows, summarise, write_csv, write_rows
+from docvxqa.results.style import png
+from docvxqa.runs import Run, load_authors_run, load_run, new_run, save_run
+from docvxqa.selecting import rules_of, wiring_of
+from docvxqa.settings import Settings
+from docvxqa.tensorfiles import Tensors, checksum, load_if_sound
+from docvxqa.training import train
+
+TRAINING_CODE = (
+    "training.py",
+    "grid.py",
+    "method/head.py",
+    "method/losses.py",
+    "method/step.py",
+    "readers/base.py",
+    "released/training.py",
+)
+BATCHES_PER_PART = 10
+
+
+@dataclass
+class Study:
+    plan: Plan
+    stage: str
+    used: set[Path] = field(default_factory=set)
+    seeds: set[int] = field(default_factory=set)
+    readers: dict[Wiring, Reader] = field(default_factory=dict)
+
+    @property
+    def settings(self) -> Settings:
+        return self.plan.settings
+
+    @property
+    def data(self) -> Data:
+        return self.plan.data
+
+    @property
+    def folder(self) -> Path:
+        return self.plan.folder / self.stage
+
+    @property
+    def setup(self) -> Markdown:
+        return Markdown(describe_setup(self.plan))
+
+    @cached_property
+    def key(self) -> str:
+        return self.plan.key(STAGES[self.stage])
+
+    def base(self, recipe: Recipe | None = None) -> Reader:
+        """The reader as it was before mask training."""
+        wiring = wiring_of(recipe or self.settings.recipe)
+        if wiring not in self.readers:
+            self.readers = {wiring: load_reader(self.settings.reader, wiring, self.plan.folder / "cache")}
+        return self.readers[wiring]
+
+    def prior_files(self, *splits: Sequence[Example]) -> dict[Path, Pages]:
+        """Split by split, so that more test questions leave the training priors, and the runs, as they are."""
+        folder = self.plan.folder / "priors" / "maps"
+        splits = splits or (self.data.train, self.data.validation, self.data.test)
+        return {
+            path: pages for split in splits for path, pages in prior_files(self.settings.prior, split, folder).items()
+        }
+
+    @cached_property
+    def priors(self) -> Tensors:
+        return read_priors(list(self.prior_files()))
+
+    @property
+    def prior_of(self) -> Callable[[Example], PriorMaps]:
+        return prior_lookup(self.priors)
+
+    @cached_property
+    def training_key(self) -> str:
+        """All that a run depends on, but for its recipe and seed."""
+        settings = self.settings.model_dump(
+            include={"reader", "train"}, exclude={"train": {"seeds", "objectives", "save_every"}}
+        )
+        priors = checksum(read_priors(list(self.prior_files(self.data.train, self.data.validation))))
+        questions = [self.plan.questions[split] for split in ("train", "validation")]
+        return fingerprint(
+            settings, self.plan.models, questions, priors, code_hash([*TRAINING_CODE, f"readers/{self.settings.reader.kind}*.py"])
+        )
+
+    @property
+    def training_seeds(self) -> list[int]:
+        return [0] if self.settings.checkpoint else self.settings.train.seeds
+
+    def run(self, name: str, recipe: Recipe, seed: int) -> Run:
+        """The model for this recipe and seed: loaded if any stage has trained it, else trained now."""
+        settings, cache = self.settings, self.plan.folder / "cache"
+        self.seeds.add(seed)
+        if settings.checkpoint:
+            assert recipe.training_fields() == settings.recipe.training_fields(), "a checkpoint is one training run"
+            return load_authors_run(Path(settings.checkpoint), settings.reader, recipe, settings.train.head_width)
+        ending = f"seed{seed}-{fingerprint(self.training_key, recipe.training_fields(), seed)}.safetensors"
+        found = [
+            path for pattern in ("*", "fidelity/*") for path in self.plan.folder.glob(f"{pattern}/runs/*-{ending}")
+        ]
+        path = min(found, default=self.folder / "runs" / f"{name}-{ending}")
+        if load_if_sound(path) is None:
+            run, unfinished = (
+                new_run(settings.reader, recipe, settings.train.head_width, seed, cache),
+                path.with_suffix(".progress"),
+            )
+            prior_of = prior_lookup(self.priors, recipe.prior_source)
+            train(run, settings.train, self.data.train, self.data.validation, prior_of, unfinished)
+            if process().is_main_process:
+                documents = sorted({f"{example.dataset}/{example.document_id}" for example in self.data.train})
+                save_run(
+                    run,
+                    path,
+                    settings.reader,
+                    models=self.plan.models,
+                    questions=len(self.data.train),
+                    documents=documents,
+                )
+                unfinished.unlink(missing_ok=True)
+            del run
+            process().wait_for_everyone()
+        self.used.add(path)
+        run = load_run(path, settings.reader, cache)
+        run.recipe = recipe  # the stored one may differ in how it is evaluated
+        return run
+
+    def evaluate(
+        self,
+        explainer: Explainer,
+        base: Sequence[Selection] = (),
+        trained: Sequence[Selection] = (),
+        run: Run | None = None,
+        examples: Sequence[Example] | None = None,
+        measure: Measure | None = None,
+        **tags: Any,
+    ) -> pd.DataFrame:
+        """Rows for the selections that the `base` and the `trained` model judge. Tags tell arms apart.
+
+        The work is shared among processes and saved in parts, so that it continues where it stopped.
+        """
+        recipe, size = run.recipe if run else self.settings.recipe, self.settings.evaluate.batch_size
+        trials = {"base": (self.base(recipe), base)} if base else {}
+        if run and trained:
+            trials["trained"] = run.reader, trained
+        reader, rules = next(iter(trials.values()))[0], rules_of(recipe)
+        arm = [
+            self.key,
+            explainer.method,
+            explainer.seed,
+            recipe.model_dump(),
+            tags,
+            repr(base),
+            repr(trained),
+            bool(measure),
+        ]
+        parts = chunks(self.data.test if examples is None else examples, size * BATCHES_PER_PART)
+        paths = [self.folder / PARTS / f"{fingerprint(arm, [e.key for e in part])}.parquet" for part in parts]
+        for path, part in progress(
+            my_share(list(zip(paths, parts, strict=True))), " ".join([explainer.method, *map(str, tags.values())])
+        ):
+            if not is_sound(path):
+                batches = (reader.prepare(batch) for batch in progress(chunks(part, size), "questions"))
+                per_pass = self.settings.evaluate.masks_per_pass
+                rows = [
+                    row
+                    for batch in batches
+                    for row in evaluate_batch(batch, explainer, trials, rules, per_pass, measure)
+                ]
+                write_rows(path, pd.DataFrame(rows))
+        process().wait_for_everyone()
+        found = pd.concat(map(read_rows, paths), ignore_index=True)
+        return found.assign(setting="".join(f"{key}={value} " for key, value in tags.items()) + found.setting, **tags)
+
+    def read_rows(self, stage: str) -> pd.DataFrame:
+        return read_rows(self.plan.folder / stage / "rows.parquet")
+
+    def save_rows(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Write `rows.parquet` and `table.csv`, and return the table."""
+        table = summarise(rows)
+        self.save_parquet("rows", rows)
+        self.save_table("table", table)
+        return table
+
+    def save_parquet(self, name: str, rows: pd.DataFrame) -> None:
+        if process().is_main_process:
+            write_rows(self.folder / f"{name}.parquet", rows)
+
+    def save_table(self, name: str, table: pd.DataFrame) -> None:
+        if process().is_main_process:
+            write_csv(self.folder / f"{name}.csv", table)
+
+    def save_file(self, name: str, content: bytes) -> None:
+        if process().is_main_process:
+            with atomic(self.folder / name) as scratch:
+                scratch.write_bytes(content)
+
+    def show(self, name: str, figure: Figure) -> Image:
+        """Save a figure and show it. The name of one with pages in it must start with `pages`: see `make reference`."""
+        picture = png(figure)
+        self.save_file(f"{name}.png", picture)
+        return Image(picture)
+
+    def finish(self) -> None:
+        used = [Path(os.path.relpath(path, self.folder)).as_posix() for path in self.used]
+        if process().is_main_process:
+            write_json(self.folder / RECEIPT, {"used": used, "seeds": sorted(self.seeds)})
+
+
+def open_study(stage: str, profile: str, overrides: Sequence[str], out: str) -> Study:
+    """Relative paths count from the study's folder, wherever the notebook was started."""
+    root = find_root()
+    os.chdir(root)
+    return Study(Plan(load_settings(profile, overrides), root, Path(out)), stage)

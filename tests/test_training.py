@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from docvxqa import training
+from docvxqa.errors import StudyError
+from docvxqa.priors.store import prior_lookup
+from docvxqa.recipes import DEPARTURES, EVALUATION_ONLY, Recipe
+from docvxqa.runs import load_run, new_run, save_run
+from docvxqa.settings import ReaderSettings, TrainSettings
+from docvxqa.training import batch_at, step_count, train
+
+SETTINGS = TrainSettings(steps=6, batch_size=3, checks=3, save_every=3)
+EVIDENCE = prior_lookup({}, "evidence")
+
+
+def trained(examples, folder, recipe, settings=SETTINGS, prior_of=EVIDENCE):
+    run = new_run(ReaderSettings(), recipe, 16, seed=0)
+    train(run, settings, examples, examples[:2], prior_of, folder / "run.progress")
+    return run
+
+
+def same_weights(first, second):
+    return all(map(torch.equal, first.state_dict().values(), second.state_dict().values()))
+
+
+@pytest.mark.parametrize("name", ["corrected", "released"])
+def test_a_stopped_run_ends_with_the_same_weights(examples, tmp_path, monkeypatch, name):
+    unbroken = trained(examples, tmp_path / "a", Recipe(name=name))
+    drawn = []
+
+    def stop_at_fifth(step, *rest):
+        drawn.append(step)
+        if drawn == [0, 1, 2, 3, 4]:
+            raise KeyboardInterrupt
+        return batch_at(step, *rest)
+
+    monkeypatch.setattr(training, "batch_at", stop_at_fifth)
+    with pytest.raises(KeyboardInterrupt):
+        trained(examples, tmp_path / "b", Recipe(name=name))
+    resumed = trained(examples, tmp_path / "b", Recipe(name=name))
+    assert drawn[5:] == [3, 4, 5]
+    assert same_weights(unbroken.parts(), resumed.parts()) and unbroken.history == resumed.history
+
+
+@pytest.mark.parametrize("encoder_frozen", [False, True])
+@pytest.mark.parametrize("decoder_frozen", [False, True])
+def test_frozen_parts_stay_and_the_others_move_and_are_stored(reader, examples, tmp_path, encoder_frozen, decoder_frozen):
+    recipe = Recipe(encoder_frozen=encoder_frozen, decoder_frozen=decoder_frozen)
+    run = trained(examples, tmp_path, recipe, TrainSettings(steps=1, checks=1))
+    assert same_weights(run.reader.encoder, reader.encoder) == encoder_frozen
+    assert same_weights(run.reader.decoder, reader.decoder) == decoder_frozen
+    save_run(run, tmp_path / "run.safetensors", ReaderSettings())
+    assert same_weights(load_run(tmp_path / "run.safetensors").parts(), run.parts())
+
+
+@pytest.fixture(scope="module")
+def corrected(examples, tmp_path_factory):
+    return trained(examples, tmp_path_factory.mktemp("corrected"), Recipe(), TrainSettings(steps=2, checks=1))
+
+
+@pytest.mark.parametrize("field, value", [*DEPARTURES["released"].items(), *DEPARTURES["paper"].items()])
+def test_each_switch_alone_changes_training_unless_it_is_for_evaluation(examples, tmp_path, corrected, field, value):
+    run = trained(examples, tmp_path, Recipe().but(**{field: value}), TrainSettings(steps=2, checks=1))
+    assert (run.history == corrected.history) == (field in EVALUATION_ONLY)
+
+
+def test_smaller_passes_give_the_same_losses(examples, tmp_path, corrected):
+    run = trained(examples, tmp_path, Recipe(), TrainSettings(steps=2, checks=1, pass_size=2))
+    np.testing.assert_allclose(*([step["total"] for step in r.history] for r in (run, corrected)), rtol=1e-3)
+
+
+def test_the_weights_with_the_lowest_validation_loss_are_kept(examples, tmp_path):
+    run = trained(examples, tmp_path, Recipe(), SETTINGS.model_copy(update={"reader_lr": 0.01, "head_lr": 0.3}))
+    checks = [step["total"] for step in run.history if step["split"] == "validation"]
+    with torch.no_grad():
+        final = training.mean_losses(run, examples[:2], EVIDENCE, 3)["total"]
+    assert len(set(checks)) == 3 and final == pytest.approx(min(checks))
+
+
+def test_a_diverging_run_stops_with_a_remedy(examples, tmp_path):
+    with pytest.raises(StudyError, match="no longer finite.*head_lr"):
+        trained(examples, tmp_path, Recipe(), SETTINGS.model_copy(update={"head_lr": 1e30, "reader_lr": 1e30}))
+
+
+@given(st.integers(1, 40), st.integers(1, 8), st.integers(0, 99))
+def test_an_epoch_draws_no_example_twice(count, size, seed):
+    steps = step_count(TrainSettings(steps=None, epochs=1, batch_size=size), count)
+    drawn = [item for step in range(steps) for item in batch_at(step, range(count), size, seed)]
+    assert len(set(drawn)) == len(drawn) > count - size
