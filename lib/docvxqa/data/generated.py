@@ -11,7 +11,7 @@ from docvxqa.data.sheets import KINDS, WORDINGS, Sheet, degrade, random_sheet
 
 GENERATED = (*KINDS, "faded")
 QUESTIONS_PER_PAGE = 2
-FADE = 1.0  # set on validation pages so that the small reader is right about two times in three
+FADE = 0.9  # set on validation pages so that the small reader is right about two times in three
 PRETRAINING_STREAM = len(SPLITS)  # each split draws from its own random stream, and pretraining from another
 
 
