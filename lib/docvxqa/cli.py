@@ -67,6 +67,17 @@ def reference(arguments: argparse.Namespace) -> None:
     update_reference(plan_of(arguments))
 
 
+def pretrain(arguments: argparse.Namespace) -> None:
+    plan = plan_of(arguments)
+
+    from docvxqa.pipeline.kernel import kernel
+
+    with kernel() as shared_kernel:
+        parameters = {"out": str(plan.out), "scale": 0.001 if arguments.profile == "smoke" else 1.0}
+        shared_kernel.run_notebook(Path("notebooks/pretrain.ipynb"), plan.out / "pretrain/pretrain.ipynb", parameters)
+    print((plan.out / "pretrain/outcome.txt").read_text(encoding="utf-8"))
+
+
 def bench(arguments: argparse.Namespace) -> None:
     from docvxqa.bench.command import run_bench
 
@@ -130,7 +141,7 @@ def parser() -> argparse.ArgumentParser:
         study.add_argument(f"--{name}", default=default)
     helpers = {
         command: commands.add_parser(command.__name__, parents=[study])
-        for command in (run, check, audit, reference, bench)
+        for command in (run, check, audit, reference, pretrain, bench)
     }
     for command, helper in helpers.items():
         helper.set_defaults(command=command)

@@ -69,12 +69,12 @@ def answer_masked(judge: Reader, batch: Batch, masks: Sequence[tuple[int, Kept]]
 def evaluate_batch(
     batch: Batch,
     explainer: Explainer,
-    trials: Mapping[str, tuple[Reader, Sequence[Selection]]],
+    trials: Mapping[str, tuple[Reader | None, Sequence[Selection]]],
     rules: Rules,
     per_pass: int,
     measure: Measure | None = None,
 ) -> list[dict[str, Any]]:
-    """One row for each judge, selection and question. The map is made once for them all."""
+    """One row for each judge, selection and question. The map is made once; without a judge, nothing answers."""
     maps, ink = explainer.maps(batch), rules.inked(batch.pixels)
     more, rows = measure(batch, maps) if measure else {}, []
     for judge_name, (judge, selections) in trials.items():
@@ -83,10 +83,10 @@ def evaluate_batch(
             (i, keep(selection, maps.values[i], maps.attention[i], ink[i], batch.grids[i], explainer.threshold, rules))
             for selection, i in cases
         ]
-        predictions = answer_masked(judge, batch, masks, per_pass)
+        predictions = answer_masked(judge, batch, masks, per_pass) if judge else [""] * len(masks)
         for (selection, _), (i, kept), prediction in zip(cases, masks, predictions, strict=True):
             example, grid = batch.examples[i], batch.grids[i]
-            accuracy, anls = rules.score(example.answers, prediction)
+            accuracy, anls = rules.score(example.answers, prediction) if judge else (np.nan, np.nan)
             rows.append(
                 {
                     "dataset": example.dataset,

@@ -16,8 +16,8 @@ from docvxqa.memo import Memo
 from docvxqa.models import Model, header_font, locate, prior_kind
 from docvxqa.processes import process
 from docvxqa.readers.base import Reader
-from docvxqa.readers.pix2struct_patches import scaled_patches, typeset_patches
 from docvxqa.readers.pix2struct import Pix2StructReader, Wiring
+from docvxqa.readers.pix2struct_patches import scaled_patches, typeset_patches
 from docvxqa.readers.smolvlm import SmolVLMReader
 from docvxqa.settings import ReaderSettings
 

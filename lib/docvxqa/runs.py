@@ -1,5 +1,6 @@
 """A trained model and its file."""
 
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from torch import nn
 
 from docvxqa.errors import StudyError, some_of
 from docvxqa.loading import load_reader
+from docvxqa.models import locate
 from docvxqa.readers.base import Reader
 from docvxqa.recipes import Recipe
 from docvxqa.released.checkpoint import authors_key, read_checkpoint
@@ -23,6 +25,7 @@ class Run:
     head: nn.Module
     recipe: Recipe
     seed: int
+    reads_only_generated: bool
     history: list[dict[str, Any]] = field(default_factory=list)  # a step's losses, or a validation's
     snapshots: Tensors = field(default_factory=dict)  # the first validation questions' masks, by step
 
@@ -37,7 +40,7 @@ def new_run(settings: ReaderSettings, recipe: Recipe, head_width: int, seed: int
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         head = head_of(recipe)(reader.feature_size, head_width, reader.slots)
-    return Run(reader, head.to(reader.device).eval(), recipe, seed)
+    return Run(reader, head.to(reader.device).eval(), recipe, seed, bool(locate(settings.model).config.get("typeset")))
 
 
 def load_strictly(module: nn.Module, stored: Tensors, names: dict[str, str], path: Path) -> None:
@@ -67,6 +70,9 @@ def load_run(path: Path, settings: ReaderSettings | None = None, cache: Path | N
         raise StudyError(f"{path} is not a trained run. Choose a file from a stage's runs/ folder.")
     settings = settings or ReaderSettings(**notes["reader"])
     run = new_run(settings, Recipe(**notes["recipe"]), len(tensors["head.0.weight"]), notes["seed"], cache)
+    trained_on, now = notes.get("models", {}).get("reader"), locate(settings.model).revision
+    if trained_on not in (None, now):
+        print(f"{path.name} was trained on {trained_on}, and runs on {now}: it may be stale.", file=sys.stderr)
     run.history = notes["history"]
     run.snapshots = {n.removeprefix("snapshot."): tensors.pop(n) for n in list(tensors) if n.startswith("snapshot.")}
     parts = run.parts(trainable=True)

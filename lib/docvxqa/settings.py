@@ -82,6 +82,11 @@ class EvaluateSettings(Section):
     batch_size: PositiveInt = 20
     masks_per_pass: PositiveInt = 100
 
+    @property
+    def middle_area(self) -> float:
+        """For whatever is shown or tested at one area only."""
+        return self.areas[(len(self.areas) - 1) // 2]
+
 
 class DiscrepancySettings(Section):
     train: Literal["none", "main", "all"] = "main"
@@ -93,6 +98,7 @@ class DiscrepancySettings(Section):
 class FidelitySettings(Section):
     questions: PositiveInt = 150
     evidence_questions: PositiveInt = 300
+    answer_evidence: bool = True
     train: bool = True
     areas: Shares = [0.02, 0.05, 0.1, 0.15, 0.25, 0.4]
     randomised: list[Annotated[float, Field(gt=0, le=1)]] = [0.2, 0.4, 0.6, 0.8, 1.0]

@@ -11,7 +11,7 @@ import pandas as pd
 from IPython.display import Image, Markdown
 from matplotlib.figure import Figure
 
-from docvxqa.data.catalogue import Data
+from docvxqa.data.catalogue import Data, load_data
 from docvxqa.data.example import Example
 from docvxqa.evaluation import Measure, Selection, evaluate_batch
 from docvxqa.explainers import Explainer
@@ -20,7 +20,7 @@ from docvxqa.loading import load_reader
 from docvxqa.method.losses import PriorMaps
 from docvxqa.pipeline.plan import PARTS, RECEIPT, Plan
 from docvxqa.pipeline.stages import STAGES
-from docvxqa.priors.store import Pages, prior_files, prior_lookup, read_priors
+from docvxqa.priors.store import Pages, make_priors, prior_files, prior_lookup, read_priors
 from docvxqa.processes import chunks, my_share, process, progress
 from docvxqa.profiles import find_root, load_settings
 from docvxqa.readers.base import Reader
@@ -69,7 +69,10 @@ class Study:
 
     @property
     def setup(self) -> Markdown:
-        return Markdown(describe_setup(self.plan))
+        return self.setup_for(self.data.test)
+
+    def setup_for(self, examples: Sequence[Example]) -> Markdown:
+        return Markdown(describe_setup(self.plan, examples))
 
     @cached_property
     def key(self) -> str:
@@ -98,6 +101,18 @@ class Study:
     def prior_of(self) -> Callable[[Example], PriorMaps]:
         return prior_lookup(self.priors)
 
+    def first_of_each_set(self, count: int) -> list[Example]:
+        return [e for name in self.settings.data.sets for e in [e for e in self.data.test if e.dataset == name][:count]]
+
+    def with_true_evidence(self, count: int) -> list[Example]:
+        """Test questions that have labelled boxes, perhaps more than the tables use, with their priors made."""
+        sets = {name: sizes.model_copy(update={"test": count}) for name, sizes in self.settings.data.sets.items()}
+        data = load_data(self.settings.data.model_copy(update={"sets": sets}), training=bool(self.data.train))
+        examples = [example for example in data.test if example.answer_boxes]
+        make_priors(self.settings.prior, files := self.prior_files(examples))
+        self.priors.update(read_priors(list(files)))
+        return examples
+
     @cached_property
     def training_key(self) -> str:
         """All that a run depends on, but for its recipe and seed."""
@@ -107,7 +122,11 @@ class Study:
         priors = checksum(read_priors(list(self.prior_files(self.data.train, self.data.validation))))
         questions = [self.plan.questions[split] for split in ("train", "validation")]
         return fingerprint(
-            settings, self.plan.models, questions, priors, code_hash([*TRAINING_CODE, f"readers/{self.settings.reader.kind}*.py"])
+            settings,
+            self.plan.models,
+            questions,
+            priors,
+            code_hash([*TRAINING_CODE, f"readers/{self.settings.reader.kind}*.py"]),
         )
 
     @property
@@ -156,6 +175,7 @@ class Study:
         explainer: Explainer,
         base: Sequence[Selection] = (),
         trained: Sequence[Selection] = (),
+        unjudged: Sequence[Selection] = (),
         run: Run | None = None,
         examples: Sequence[Example] | None = None,
         measure: Measure | None = None,
@@ -166,20 +186,11 @@ class Study:
         The work is shared among processes and saved in parts, so that it continues where it stopped.
         """
         recipe, size = run.recipe if run else self.settings.recipe, self.settings.evaluate.batch_size
-        trials = {"base": (self.base(recipe), base)} if base else {}
-        if run and trained:
-            trials["trained"] = run.reader, trained
-        reader, rules = next(iter(trials.values()))[0], rules_of(recipe)
-        arm = [
-            self.key,
-            explainer.method,
-            explainer.seed,
-            recipe.model_dump(),
-            tags,
-            repr(base),
-            repr(trained),
-            bool(measure),
-        ]
+        reader, rules = run.reader if run else self.base(), rules_of(recipe)
+        asked = {"base": base, "trained": trained, "none": unjudged}
+        judges = {"base": self.base(recipe) if base else None, "trained": reader, "none": None}
+        trials = {name: (judges[name], selections) for name, selections in asked.items() if selections}
+        arm = [self.key, explainer.method, explainer.seed, recipe.model_dump(), tags, repr(asked), bool(measure)]
         parts = chunks(self.data.test if examples is None else examples, size * BATCHES_PER_PART)
         paths = [self.folder / PARTS / f"{fingerprint(arm, [e.key for e in part])}.parquet" for part in parts]
         for path, part in progress(

@@ -8,6 +8,7 @@ from typing import Any
 
 from docvxqa.audit.upstream import RECORD, source_hashes
 from docvxqa.data.catalogue import Data, examples_fingerprint, load_data
+from docvxqa.errors import StudyError
 from docvxqa.files import check_version, file_hash, fingerprint
 from docvxqa.models import header_font, locate
 from docvxqa.pipeline.stages import FIDELITY, STAGES, Stage, stage_code
@@ -33,6 +34,16 @@ def altered_outputs(folder: Path) -> list[Path]:
     outputs = (read_manifest(folder) or {}).get("outputs", {})
     paths = {folder / name: expected for name, expected in outputs.items()}
     return [path for path, expected in paths.items() if not path.is_file() or file_hash(path) != expected]
+
+
+def main_run(folder: Path) -> Path:
+    """A profile's DocVXQA model, of its first seed."""
+    names = [name for name in (read_manifest(folder / "train") or {}).get("outputs", {}) if "/S+M+TI-" in name]
+    if not names:
+        raise StudyError(
+            f"{folder} has no trained model. Run `make train PROFILE={folder.name}`, or give a run's file."
+        )
+    return folder / "train" / names[0]
 
 
 @dataclass(frozen=True)

@@ -31,8 +31,8 @@ from docvxqa.data.glyphs import (
 )
 from docvxqa.data.sheets import COLUMNS, ITEMS, KEYS, KINDS, SHAPES, WORDINGS, Kind, random_sheet
 from docvxqa.readers.base import Batch
-from docvxqa.readers.pix2struct_patches import typeset_patches
 from docvxqa.readers.pix2struct import IGNORED, Pix2StructReader, attention_bias
+from docvxqa.readers.pix2struct_patches import typeset_patches
 
 WIDTH, HEADS = 96, 4
 LABELS, HEADINGS = [*KEYS, *ITEMS], ["", *COLUMNS]
@@ -172,7 +172,9 @@ def pretrain_reader(reader: Pix2StructReader, course: Course, rng: np.random.Gen
     optimiser = torch.optim.AdamW(parameters, betas=(0.9, 0.98), fused=True)
     for step in range(course.steps):
         progress = step / course.steps
-        optimiser.param_groups[0]["lr"] = course.learning_rate * np.interp(progress, [0, 0.02, 0.6, 1], [0.05, 1, 1, 0.02])
+        optimiser.param_groups[0]["lr"] = course.learning_rate * np.interp(
+            progress, [0, 0.02, 0.6, 1], [0.05, 1, 1, 0.02]
+        )
         fullness = float(np.interp(progress, [0, 0.25], [course.first_fullness, 1]))
         batch = reader.prepare([practice_example(rng, course, fullness) for _ in range(32)])
         kept = occlusion(batch, float(np.interp(progress, [0.2, 0.5], [course.first_occlusion, 0.5])), rng)

@@ -61,7 +61,7 @@ def forest(differences: pd.DataFrame) -> Figure:
     figure.set_figwidth(figure.get_figwidth() + 2.2)
     for panel, (metric, group) in zip(axes[0], groups, strict=True):
         y = group.comparison.map(names.index)
-        colours = group.detected.map({"higher": BLUE, "lower": VERMILION}).fillna(GREY)
+        colours = pd.Series([{"higher": BLUE, "lower": VERMILION}.get(sign, GREY) for sign in group.detected])
         panel.axvline(0, color="black", lw=0.6)
         panel.hlines(y, group.low, group.high, color=colours)
         panel.scatter(group.difference, y, edgecolors=colours, c=colours.replace(GREY, "white"), zorder=3)

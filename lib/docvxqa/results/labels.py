@@ -1,7 +1,9 @@
 """Says what ran, in the words that stand above every table."""
 
 from collections import Counter
+from collections.abc import Sequence
 
+from docvxqa.data.example import Example
 from docvxqa.data.generated import GENERATED
 from docvxqa.models import locate, prior_kind
 from docvxqa.pipeline.plan import Plan
@@ -37,8 +39,11 @@ def is_paper_setup(plan: Plan) -> bool:
     return settings.profile.startswith("paper-") and models and whole and not plan.data.notes
 
 
-def describe_setup(plan: Plan) -> str:
-    settings, counts = plan.settings, Counter(example.dataset for example in plan.data.test)
+def describe_setup(plan: Plan, examples: Sequence[Example] | None = None) -> str:
+    settings, counts = (
+        plan.settings,
+        Counter(example.dataset for example in (plan.data.test if examples is None else examples)),
+    )
     sets = ", ".join(f"{name} ({'generated, ' * (name in GENERATED)}n = {n})" for name, n in counts.items())
     seeds = len(settings.train.seeds)
     runs = "the authors' checkpoint" if settings.checkpoint else f"{seeds} training seed{'s' * (seeds > 1)}"
@@ -50,5 +55,7 @@ def describe_setup(plan: Plan) -> str:
         if is_paper_setup(plan)
         else "This is not the paper's set-up, and these numbers are no reproduction of the paper's."
     )
-    facts = f"Reader: {reader_label(plan)}. Prior: {prior_label(plan)}. Data: {sets}. Recipe: {recipe}, {runs}."
+    facts = (
+        f"Reader: {reader_label(plan)}. Prior: {prior_label(plan)}. Data: {sets or 'none'}. Recipe: {recipe}, {runs}."
+    )
     return " ".join([f"Profile {settings.profile}.", facts, standing, *plan.data.notes])

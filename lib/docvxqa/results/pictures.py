@@ -1,41 +1,23 @@
 """Masks and maps drawn on their pages."""
 
 import textwrap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
-from PIL import Image, ImageDraw
+from PIL import Image
 from torch import Tensor
 
 from docvxqa.data.example import Example
+from docvxqa.drawing import veiled
 from docvxqa.evaluation import Selection, answer_masked, keep
 from docvxqa.explainers import Explainer
-from docvxqa.grid import Box, Grid
 from docvxqa.readers.base import Reader
-from docvxqa.results.style import VERMILION, panels
+from docvxqa.results.style import panels
 from docvxqa.selecting import Rules
 
-VEIL, VEIL_OPACITY = "#16324F", 0.62
 LEGEND = "Bright patches are kept; orange frames mark the true evidence, where it is labelled."
 Panel = tuple[str, Image.Image]
-
-
-def veiled(
-    page: Image.Image, grid: Grid, kept: np.ndarray, frames: Iterable[Box] = (), longest: int = 640
-) -> Image.Image:
-    """The page, darkened where `kept` (rows by columns, in [0, 1]) is low, with frames drawn on it."""
-    scale = longest / max(page.size)
-    picture = page.convert("RGB").resize((max(1, round(page.width * scale)), max(1, round(page.height * scale))))
-    top = round(max(grid.y_edges[0], 0) * picture.height)
-    opacity = Image.fromarray((255 * VEIL_OPACITY * (1 - kept.astype(float))).astype(np.uint8))
-    picture.paste(
-        VEIL, (0, top), opacity.resize((picture.width, max(1, picture.height - top)), Image.Resampling.NEAREST)
-    )
-    for box in frames:
-        corners = np.multiply(box, picture.size * 2).tolist()
-        ImageDraw.Draw(picture).rectangle(corners, outline=VERMILION, width=max(2, longest // 250))
-    return picture
 
 
 def sheet_of(rows: Sequence[Sequence[Panel]], headings: Sequence[str] = (), width: float = 2.3) -> Figure:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow
 
@@ -11,6 +12,7 @@ from docvxqa.results.statistics import estimate
 
 ARM = ["dataset", "method", "setting", "judge"]
 METRICS = ["accuracy", "anls", "pixel_ratio"]
+COLUMNS = [*ARM, "seed", "question_id", "document_id", "prediction", *METRICS]
 IDENTITY = ["seed", "patch_budget"]  # numbers that are not averaged
 
 
@@ -52,11 +54,12 @@ def summarise(rows: pd.DataFrame) -> pd.DataFrame:
     for arm, group in rows.groupby(ARM, sort=False):
         line = dict(zip(ARM, arm, strict=True)) | {"n": group.question_id.nunique(), **group[METRICS].mean()}
         for metric in ("anls", "accuracy"):
-            line[f"{metric}_low"], line[f"{metric}_high"] = estimate(group, metric).interval()
+            interval = estimate(group, metric).interval() if group[metric].notna().any() else (np.nan, np.nan)
+            line[f"{metric}_low"], line[f"{metric}_high"] = interval
         lines.append(
             line | {"documents": group.document_id.nunique(), "seeds": group.seed.nunique(), **group[averaged].mean()}
         )
-    return pd.DataFrame(lines)
+    return pd.DataFrame(lines, columns=None if lines else [*ARM, "n", *METRICS, "anls_low", "anls_high"])
 
 
 def setting_value(rows: pd.DataFrame, key: str) -> pd.Series:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-DRAWS = 4000
+DRAWS = 10_000
 ALPHA, POWER = 0.05, 0.8
 QUESTION = ["dataset", "question_id", "document_id"]
 
@@ -31,7 +31,7 @@ class Estimate:
         return float((stats.norm.isf(ALPHA / comparisons / 2) + stats.norm.ppf(POWER)) * self.draws.std())
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=6)
 def resampling_weights(units: int, stream: int) -> np.ndarray:
     """How often each draw takes each unit. Fixed, so that an interval can be recomputed from the rows."""
     return np.random.default_rng([stream, units]).multinomial(units, np.full(units, 1 / units), DRAWS).astype(float)

@@ -1,0 +1,111 @@
+"""The arms of the audit: one recipe per flipped switch, which of them a run can afford, and their effects."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from docvxqa.recipes import DEPARTURES, PIX2STRUCT_ONLY, Recipe
+from docvxqa.results.rows import METRICS
+from docvxqa.results.verdicts import difference, differences_table, metric_name
+from docvxqa.settings import Settings
+
+FLIPS: dict[str, dict[str, Any]] = {  # from `corrected`, each named by its switch's id
+    **{field.replace("_", "-"): {field: value} for field, value in DEPARTURES["released"].items()},
+    "gamma-beta": {"gamma_beta": "equation"},
+    "extra-answer-loss": {"extra_answer_loss": 0.0},
+    "value-threshold": {"quantile_threshold": "value"},  # the paper's side of quantile-threshold
+    "encoder-frozen": {"encoder_frozen": True},
+    "decoder-alone": {"encoder_frozen": True, "decoder_frozen": False},
+}
+FREEZING = ("decoder-frozen", "encoder-frozen", "decoder-alone")
+MAIN = (*FREEZING, "gamma-beta")
+
+
+@dataclass(frozen=True)
+class Arm:
+    name: str
+    recipe: Recipe
+    seeds: list[int]
+    trains: bool = True  # if not, it evaluates the starting recipe's runs in another way
+    left_out: str = ""  # why this run does not have it
+
+
+def flipped(start: Recipe, changes: Mapping[str, Any]) -> Recipe:
+    """A switch that is already flipped goes back to `corrected`."""
+    if all(getattr(start, field) == value for field, value in changes.items()):
+        return start.but(**{field: getattr(Recipe(), field) for field in changes})
+    return start.but(**changes)
+
+
+def plan_arms(settings: Settings) -> list[Arm]:
+    """The first is the starting point: `corrected`, or, if nothing may be trained, the recipe that is trained."""
+    audit = settings.discrepancies
+    scope = "none" if settings.checkpoint else audit.train
+    start = settings.recipe if scope == "none" else Recipe()
+    one_seed = [0] if settings.checkpoint else settings.train.seeds[:1]
+    seeds, main_seeds = (audit.seeds, audit.main_seeds) if scope == "all" else (one_seed, one_seed)
+    recipes = {name: flipped(start, changes) for name, changes in FLIPS.items()}
+    recipes |= {name: Recipe(name=name) for name in DEPARTURES if name != start.name}  # type: ignore[arg-type]
+    arms = [Arm(start.name, start, sorted({*seeds, *main_seeds}))]
+    for name, recipe in recipes.items():
+        trains, reason = recipe.training_fields() != start.training_fields(), ""
+        if (
+            settings.reader.kind != "pix2struct"
+            and any(getattr(recipe, f) != getattr(start, f) for f in PIX2STRUCT_ONLY)
+            or settings.reader.kind != "pix2struct"
+            and name.endswith("-threshold")
+        ):
+            reason = "not exercised: it applies to Pix2Struct only"
+        elif trains and (scope == "none" or scope == "main" and name not in (*MAIN, *DEPARTURES)):
+            reason = "not run: it needs training" + (
+                ", and there is only the checkpoint" if settings.checkpoint else " (discrepancies.train=all)"
+            )
+        arms.append(Arm(name, recipe, main_seeds if name in MAIN else seeds, trains, reason))
+    return arms
+
+
+def effects_table(rows: pd.DataFrame, start: str, idle: Mapping[str, str]) -> pd.DataFrame:
+    """Each arm minus the start, the largest change in ANLS first. `idle` arms get their reason instead of a zero."""
+    by_arm = dict(list(rows.groupby("arm", sort=False)))
+    measured = [name for name in by_arm if name != start and name not in idle]
+    tables = [
+        differences_table([difference(name, by_arm[name], by_arm[start], m) for name in measured]) for m in METRICS
+    ]
+    unmeasured = [
+        {"comparison": name, "metric": metric_name(m), "note": why} for name, why in idle.items() for m in METRICS
+    ]
+    columns = [
+        "comparison",
+        "metric",
+        "difference",
+        "low",
+        "high",
+        "detected",
+        "detectable",
+        "seed_spread",
+        "n",
+        "note",
+    ]
+    table = pd.concat([*tables, pd.DataFrame(unmeasured)]).reindex(columns=columns).astype({"n": "Int64"})
+    table["seeds"] = table.comparison.map({name: by_arm[name].seed.nunique() for name in measured}).astype("Int64")
+    sizes = table.pivot(index="comparison", columns="metric", values="difference").abs()
+    order = list(sizes.sort_values(["ANLS", "Pixel Ratio"], ascending=False).index)
+    return table.sort_values("comparison", key=lambda names: names.map(order.index), kind="stable")
+
+
+def ranked_effects(effects: pd.DataFrame) -> pd.DataFrame:
+    """One line per arm, as text. A star marks a detected change."""
+
+    def cell(row: Any) -> str:
+        star = " *" if row.detected in ("higher", "lower") else ""
+        return "" if pd.isna(row.difference) else f"{row.difference:+.3f} [{row.low:+.3f}, {row.high:+.3f}]{star}"
+
+    cells = effects.assign(cell=[cell(row) for row in effects.itertuples()])
+    wide = cells.pivot(index="comparison", columns="metric", values="cell")[[metric_name(m) for m in METRICS]]
+    anls = effects[effects.metric == "ANLS"].set_index("comparison")
+    extras = anls[["detectable", "seed_spread"]].map("{:.3f}".format, na_action="ignore").add_prefix("ANLS ")
+    extras["seeds"] = anls.seeds.astype("Int64").astype("string")
+    table = extras.join(wide)[[*wide, *extras]].join(anls.note).astype(object).fillna("")
+    return table.rename_axis(index="arm").reset_index()

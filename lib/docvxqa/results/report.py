@@ -1,0 +1,72 @@
+"""The report: one HTML page that needs no other file and no network."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+from markupsafe import Markup
+
+from docvxqa.audit.arms import ranked_effects
+from docvxqa.audit.catalogue import described
+from docvxqa.pipeline.plan import Plan, read_manifest
+from docvxqa.results.agreement import TOLERANCE
+from docvxqa.results.claims import CLAIMS
+from docvxqa.results.labels import describe_setup
+from docvxqa.results.paper import SOURCE_NOTE
+from docvxqa.results.tables import Shown
+from docvxqa.results.verdicts import RULE, Finding, differences_table
+
+
+def provenance_table(manifests: Mapping[str, Any]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "stage": stage,
+            "finished": manifest["finished"],
+            "seconds": round(manifest["duration_seconds"]),
+            "device": manifest["device"],
+            "seeds": " ".join(map(str, manifest["seeds"])),
+            "commit": (manifest["code"]["commit"] or "")[:10] + "+" * ("+" in (manifest["code"]["commit"] or "")),
+            "code hash": manifest["code"]["hash"],
+            "rows.parquet SHA-256": manifest["outputs"].get("rows.parquet", "")[:16],
+        }
+        for stage, manifest in manifests.items()
+    )
+
+
+def render_report(
+    plan: Plan,
+    claims: Sequence[Finding],
+    studies: Sequence[Finding],
+    tables: Mapping[str, pd.DataFrame],
+    agreement: pd.DataFrame,
+) -> str:
+    def picture(name: str) -> str:
+        return "data:image/png;base64," + base64.b64encode((plan.folder / name).read_bytes()).decode()
+
+    audit, stages = (
+        plan.folder / "discrepancies",
+        ["priors", "train", *tables, "discrepancies", *(s.id for s in studies)],
+    )
+    manifests = {stage: read_manifest(plan.folder / stage) for stage in stages}
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    environment.filters |= {"table": lambda table: Markup(Shown(table)._repr_html_()), "differences": differences_table}
+    return environment.from_string(Path(__file__).with_name("report.html").read_text(encoding="utf-8")).render(
+        profile=plan.settings.profile,
+        setup=describe_setup(plan),
+        claims=[(finding, CLAIMS[finding.id][0]) for finding in claims],
+        rule=RULE,
+        tables=tables,
+        paper_note=SOURCE_NOTE,
+        source=(audit / "source.txt").read_text(encoding="utf-8"),
+        checks=described(pd.read_csv(audit / "checks.csv", keep_default_na=False)),
+        effects=ranked_effects(pd.read_csv(audit / "effects.csv")),
+        studies=studies,
+        agreement=agreement,
+        tolerance=TOLERANCE,
+        provenance=provenance_table(manifests),
+        manifest=manifests["table1"],
+        picture=picture,
+    )
