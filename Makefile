@@ -33,8 +33,10 @@ setup: $(READY)
 	$(PYTHON) -m pip install --quiet $(if $(LOCKED),--constraint requirements-lock.txt) --editable '.[test]'
 	touch $@
 
+# The first stage asked for runs them all, in their proper order and in one kernel.
+ASKED := $(filter $(STAGES),$(MAKECMDGOALS))
 $(STAGES): $(READY)
-	@$(LAUNCH) -m docvxqa run $@ $(OPTIONS)
+	@$(if $(filter $@,$(wordlist 2,99,$(ASKED))),:,$(LAUNCH) -m docvxqa run $(or $(ASKED),$@) $(OPTIONS))
 
 check reference: $(READY)
 	@$(DOCVXQA) $@ $(OPTIONS)
@@ -52,7 +54,7 @@ lab: $(READY)
 	JUPYTER_PREFER_ENV_PATH=1 $(PYTHON) -m jupyterlab notebooks/lesson.ipynb --notebook-dir=.
 
 test: $(READY)
-	HF_HUB_OFFLINE=1 $(PYTHON) -m pytest --nbval --nbval-current-env tests notebooks/lesson.ipynb
+	HF_HUB_OFFLINE=1 OMP_NUM_THREADS=1 $(PYTHON) -m pytest -n 2 --dist loadfile --nbval --nbval-current-env tests notebooks/lesson.ipynb
 
 test-real: $(READY)
 	$(PYTHON) -m pytest -m real

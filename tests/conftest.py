@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -16,12 +17,24 @@ settings.load_profile("seeded")
 ROOT = Path(__file__).parents[1]
 
 
-def make(*arguments, folder=ROOT, **environment):
+def make_command(*arguments, folder=ROOT, **environment):
     """Make as a user would run it, with this interpreter and none of the caller's variables."""
     inherited = ("MAKE", "MFLAGS", "PROFILE", "OUT", "SET", "DATA", "QUESTIONS", "UPSTREAM", "PROCESSES")
     env = {key: value for key, value in os.environ.items() if not key.startswith(inherited)} | environment
     command = ["make", "--no-print-directory", "-C", folder, f"PYTHON={sys.executable}", "READY=", *arguments]
+    return command, env
+
+
+def make(*arguments, **options):
+    command, env = make_command(*arguments, **options)
     return subprocess.run(command, capture_output=True, text=True, env=env)
+
+
+def wait_for(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.01)
 
 
 @pytest.fixture(autouse=True)

@@ -12,7 +12,6 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-
 from docvxqa.errors import StudyError
 from docvxqa.evaluation import Selection, keep
 from docvxqa.grid import Grid

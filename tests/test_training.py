@@ -1,9 +1,6 @@
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
-
 from docvxqa import training
 from docvxqa.errors import StudyError
 from docvxqa.priors.store import prior_lookup
@@ -11,6 +8,8 @@ from docvxqa.recipes import DEPARTURES, EVALUATION_ONLY, Recipe
 from docvxqa.runs import load_run, new_run, save_run
 from docvxqa.settings import ReaderSettings, TrainSettings
 from docvxqa.training import batch_at, step_count, train
+from hypothesis import given
+from hypothesis import strategies as st
 
 SETTINGS = TrainSettings(steps=6, batch_size=3, checks=3, save_every=3)
 EVIDENCE = prior_lookup({}, "evidence")
@@ -47,7 +46,9 @@ def test_a_stopped_run_ends_with_the_same_weights(examples, tmp_path, monkeypatc
 
 @pytest.mark.parametrize("encoder_frozen", [False, True])
 @pytest.mark.parametrize("decoder_frozen", [False, True])
-def test_frozen_parts_stay_and_the_others_move_and_are_stored(reader, examples, tmp_path, encoder_frozen, decoder_frozen):
+def test_frozen_parts_stay_and_the_others_move_and_are_stored(
+    reader, examples, tmp_path, encoder_frozen, decoder_frozen
+):
     recipe = Recipe(encoder_frozen=encoder_frozen, decoder_frozen=decoder_frozen)
     run = trained(examples, tmp_path, recipe, TrainSettings(steps=1, checks=1))
     assert same_weights(run.reader.encoder, reader.encoder) == encoder_frozen

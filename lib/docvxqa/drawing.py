@@ -1,6 +1,7 @@
 """Masks and boxes drawn on a page. What is kept differs in brightness, so it shows to every eye."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -35,3 +36,16 @@ def spotlight(page: Image.Image, boxes: Sequence[tuple[int, int, int, int]]) -> 
     for box in boxes:
         ImageDraw.Draw(picture).rectangle(box, outline=FRAME, width=max(2, max(page.size) // 300))
     return picture
+
+
+def contact_sheet(pictures: Mapping[str, Image.Image], columns: int = 3) -> Image.Image:
+    """Titled pictures of one size in a grid. Many times faster than a matplotlib figure, which sliders need."""
+    width, height = (side + gap for side, gap in zip(next(iter(pictures.values())).size, (10, 30), strict=True))
+    sheet = Image.new(
+        "RGB", (width * min(columns, len(pictures)), height * math.ceil(len(pictures) / columns)), "white"
+    )
+    for index, (title, picture) in enumerate(pictures.items()):
+        row, col = divmod(index, columns)
+        ImageDraw.Draw(sheet).text((col * width, row * height + 3), title, "black", font_size=15)
+        sheet.paste(picture, (col * width, row * height + 24))
+    return sheet

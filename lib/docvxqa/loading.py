@@ -49,6 +49,8 @@ def load_pix2struct(settings: ReaderSettings, wiring: Wiring) -> Pix2StructReade
     config = transformers.Pix2StructConfig.from_pretrained(files.folder)
     # Without dropout a step depends on its batch alone, so runs resume exactly and agree across processes.
     config.vision_config.dropout_rate = config.vision_config.attention_dropout = config.text_config.dropout_rate = 0.0
+    if config.vision_config.dense_act_fn == "gelu_new":  # the same function in one kernel, which stores far less
+        config.vision_config.dense_act_fn = "gelu_pytorch_tanh"
     model = load_weights(transformers.Pix2StructForConditionalGeneration, files, config=config, dtype=torch.float32)
     if settings.gradient_checkpointing:
         model.encoder.gradient_checkpointing_enable({"use_reentrant": False})
@@ -82,10 +84,10 @@ def load_prior(name: str) -> Prior:
 
     from colpali_engine import models  # slow to import, so only where it is used
 
-    from docvxqa.priors.colpali import ColPaliPrior, square_maps, tiled_maps
+    from docvxqa.priors.colpali import ColPaliPrior, tiled_maps, whole_page_maps
 
     model_class, processor_class, lay_out = {
-        "colpali": (models.ColPali, models.ColPaliProcessor, square_maps),
+        "colpali": (models.ColPali, models.ColPaliProcessor, whole_page_maps),
         "colsmol": (models.ColIdefics3, models.ColIdefics3Processor, tiled_maps),
     }[prior_kind(files)]
     model = load_weights(model_class, files, dtype=torch.bfloat16 if torch.cuda.is_available() else torch.float32)

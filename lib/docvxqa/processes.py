@@ -1,5 +1,6 @@
 """Several processes, through accelerate. Each runs the same notebook and takes its share of the slow loops."""
 
+import resource
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
@@ -38,6 +39,12 @@ def progress(items: Iterable[Item], label: str, **options: Any) -> Iterable[Item
     return tqdm(
         items, label, file=sys.__stderr__, leave=False, delay=2, mininterval=interval, disable=silent, **options
     )
+
+
+def peak_memory() -> tuple[int, int]:
+    """This process's peaks so far, in bytes: main memory, and the GPU's."""
+    main = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return main, torch.cuda.max_memory_reserved() if torch.cuda.is_available() else 0
 
 
 def chunks(items: Sequence[Item], size: int) -> list[list[Item]]:

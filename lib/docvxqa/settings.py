@@ -61,7 +61,7 @@ class DataSettings(Section):
 class TrainSettings(Section):
     seeds: Seeds = [0, 1, 2]
     objectives: Annotated[list[Literal["S", "S+M", "S+M+TI"]], Field(min_length=1)] = ["S", "S+M", "S+M+TI"]
-    steps: PositiveInt | None = 300
+    steps: PositiveInt | None = 200
     epochs: PositiveInt = 100
     batch_size: PositiveInt = 5
     pass_size: PositiveInt | None = None
@@ -96,7 +96,7 @@ class DiscrepancySettings(Section):
 
 
 class FidelitySettings(Section):
-    questions: PositiveInt = 150
+    questions: PositiveInt = 100
     evidence_questions: PositiveInt = 300
     answer_evidence: bool = True
     train: bool = True

@@ -1,13 +1,10 @@
 """`make check`: find every problem that can be found in minutes, and say what the whole run will cost."""
 
-import resource
 import shutil
-import sys
 import time
 from collections.abc import Callable
 
 import numpy as np
-import torch
 
 from docvxqa.audit.arms import plan_arms
 from docvxqa.errors import StudyError
@@ -15,6 +12,7 @@ from docvxqa.loading import load_prior
 from docvxqa.method.losses import PriorMaps
 from docvxqa.pipeline.plan import Plan
 from docvxqa.pipeline.runner import preflight
+from docvxqa.processes import peak_memory
 from docvxqa.recipes import OBJECTIVES
 from docvxqa.results.claims import BASELINES
 from docvxqa.results.labels import describe_setup
@@ -40,12 +38,6 @@ def duration(seconds: float) -> str:
         if seconds >= 2 * s or s == 1
     )
     return f"{seconds / size:.1f} {unit}"
-
-
-def peak_memory() -> str:
-    main = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    gpu = f", and {torch.cuda.max_memory_reserved() / GB:.1f} GB on the GPU" if torch.cuda.is_available() else ""
-    return f"{main / GB:.1f} GB{gpu}"
 
 
 def passes_per_question(plan: Plan, seeds: int) -> int:
@@ -99,12 +91,12 @@ def forecast(plan: Plan) -> str:
         raise StudyError(
             f"The run needs about {needed / GB:.1f} GB, and {plan.out} has {free / GB:.1f} GB free. Choose another OUT."
         )
+    main, gpu = peak_memory()
+    memory = f"Memory: {main / GB:.1f} GB" + f", and {gpu / GB:.1f} GB on the GPU" * bool(gpu)
     times = [f"  {name}: {duration(seconds)}" for name, seconds in (costs | {"in all": sum(costs.values())}).items()]
     lines = [
         describe_setup(plan),
         "Settings, data and models are in order.",
         f"Expected duration in one process on {run.reader.device}:",
     ]
-    return "\n".join(
-        [*lines, *times, f"Memory: {peak_memory()}", f"Disk: about {needed / GB:.1f} GB of {free / GB:.0f} GB free"]
-    )
+    return "\n".join([*lines, *times, memory, f"Disk: about {needed / GB:.1f} GB of {free / GB:.0f} GB free"])

@@ -17,7 +17,7 @@ from transformers import PaliGemmaConfig, PreTrainedTokenizerFast, SiglipImagePr
 from docvxqa.data.generated import GeneratedPage
 from docvxqa.data.glyphs import PATCH_HEIGHT, PATCH_WIDTH
 from docvxqa.data.sheets import COLUMNS, ITEMS, KEYS, KINDS, SHAPES, SYMBOLS, WORDINGS, Sheet, random_sheet
-from docvxqa.priors.colpali import ColPaliPrior, on_canvas, square_maps
+from docvxqa.priors.colpali import ColPaliPrior, on_canvas, whole_page_maps
 
 WIDTH, STRAY_WEIGHT = 128, 1000.0
 SIDE = max(max(shape) for shape in SHAPES)  # patches along the canvas
@@ -60,7 +60,7 @@ def new_colpali() -> ColPaliPrior:
         if "self_attn" in name or "position_embedding" in name:
             weight.requires_grad_(False).zero_()
     torch.nn.init.normal_(model.custom_text_proj.bias, std=0.01)  # or padding would be scaled to length 1 from 0
-    return ColPaliPrior(model, processor, square_maps)
+    return ColPaliPrior(model, processor, whole_page_maps)
 
 
 def practice_texts(sheet: Sheet, rng: np.random.Generator) -> list[str]:

@@ -19,11 +19,15 @@ from docvxqa.method.postprocess import unit_scaled
 TokenMaps = Float[Tensor, "tokens rows cols"]
 
 
-def square_maps(processor: Any, inputs: Any, page: Tensor, text: Tensor) -> TokenMaps:
-    """ColPali sees the page as one square picture. colpali-engine's maps are (token, x, y)."""
+def whole_page_maps(processor: Any, inputs: Any, page: Tensor, text: Tensor) -> TokenMaps:
+    """ColPali sees the page as one picture. colpali-engine's maps are (token, x, y)."""
     mask = processor.get_image_mask(inputs)
-    side = math.isqrt(processor.image_seq_length)
-    return rearrange(get_similarity_maps_from_embeddings(page, text, (side, side), mask)[0], "token x y -> token y x")
+    height, width = inputs["pixel_values"].shape[-2:]
+    patch = math.isqrt(height * width // processor.image_seq_length)
+    across_and_down = processor.get_n_patches((width, height), patch)
+    return rearrange(
+        get_similarity_maps_from_embeddings(page, text, across_and_down, mask)[0], "token x y -> token y x"
+    )
 
 
 def tiled_maps(processor: Any, inputs: Any, page: Tensor, text: Tensor) -> TokenMaps:
@@ -47,7 +51,7 @@ def on_canvas(page: Image.Image, size: Sequence[int]) -> Image.Image:
 class ColPaliPrior:
     model: Any
     processor: Any
-    lay_out: Any  # `square_maps` or `tiled_maps`
+    lay_out: Any  # `whole_page_maps` or `tiled_maps`
 
     @torch.no_grad()
     def token_maps(self, page: Image.Image, texts: Sequence[str]) -> list[tuple[list[str], np.ndarray]]:

@@ -1,0 +1,106 @@
+"""Widgets about masks on pages."""
+
+from functools import partial
+
+import ipywidgets as widgets
+import numpy as np
+
+from docvxqa.data.generated import GeneratedPage
+from docvxqa.drawing import contact_sheet
+from docvxqa.lesson.classroom import Case, Classroom
+from docvxqa.lesson.panel import Panel, View, choice, slider
+from docvxqa.method import postprocess
+from docvxqa.scoring import score
+
+REGIONS = ("the answer", "its row label", "its column heading", "the other values", "the other labels", "all the rest")
+
+
+def regions_of(case: Case) -> dict[str, np.ndarray]:
+    """An invoice's patches, divided by what they are to the question."""
+    page = case.example.load_page
+    assert isinstance(page, GeneratedPage)
+    boxes = [page.sheet.boxes(*entry) for entry in page.sheet.entries]
+    groups = [[box] for box in case.example.evidence_boxes]
+    groups += [[value for value, *_ in boxes], [label for _, *labels in boxes for label in labels], [(0, 0, 1, 1)]]
+    regions, taken = {}, np.zeros(case.grid.page_shape, bool)
+    for name, group in zip(REGIONS, groups, strict=True):
+        regions[name] = (case.grid.coverage(group) > 0) & ~taken
+        taken |= regions[name]
+    return regions
+
+
+def by_hand(room: Classroom, case: Case, **ticked: bool) -> View:
+    kept = np.any([region & ticked[name] for name, region in regions_of(case).items()], axis=0)
+    return View(case.draw(kept), case.verdict(room.reader, kept))
+
+
+def be_the_mask(room: Classroom) -> Panel:
+    invoices = {name: case for name, case in room.cases.items() if case.example.dataset == "invoices"}
+    boxes = {
+        name: widgets.Checkbox(
+            name in ("the answer", "the other values"), description=name, indent=False, layout={"width": "11em"}
+        )
+        for name in REGIONS
+    }
+    menu = choice("question", invoices)
+    menu.layout.margin = "0 50% 0 0"  # the tick boxes get a line of their own
+    return Panel(partial(by_hand, room), case=menu, **boxes)
+
+
+def token_maps(room: Classroom, case: Case, text: str) -> View:
+    words = {"the question": [case.example.question], "the gold answer": [case.example.gold]}
+    if text not in words:
+        maps = {
+            "question": case.prior.question,
+            "gold answer": case.prior.answer,
+            "sum, clipped": case.prior.on(case.grid),
+        }
+    else:
+        ((tokens, by_token),) = room.colpali.token_maps(case.example.load_page(), words[text])
+        maps = {
+            f"{i}. {token}": similarity.clip(0, 1)
+            for i, (token, similarity) in enumerate(zip(tokens, by_token, strict=True), 1)
+        }
+    peaks = ", ".join(f"{name}: {values.max():.1f}" for name, values in maps.items())
+    return View(contact_sheet({name: case.draw(values, 300) for name, values in maps.items()}), f"Peaks: {peaks}")
+
+
+def colpali_maps(room: Classroom) -> Panel:
+    texts = choice("tokens of", ["the question", "the gold answer", "both, as the prior"])
+    return Panel(partial(token_maps, room), case=choice("question", room.cases), text=texts)
+
+
+def to_boxes(room: Classroom, case: Case, threshold: float, k: int) -> View:
+    values, grid = case.maps["docvxqa"].values[0], case.grid
+    above = postprocess.above_quantile(values, grid, threshold)
+    inked = above & postprocess.inked(case.batch.pixels)[0]
+    boxes = grid.page(postprocess.top_boxes(inked, values, values, grid, k))
+    steps = {
+        "1. the soft mask": grid.page(values),
+        "2. above the threshold": grid.page(above),
+        f"3. without blanks: {len(postprocess.components(grid.page(inked))[1])} components": grid.page(inked),
+        f"4. the top {k} as boxes": boxes,
+    }
+    picture = contact_sheet({name: case.draw(mask, 400) for name, mask in steps.items()}, columns=2)
+    return View(picture, case.verdict(room.run.reader, boxes))
+
+
+def post_processing(room: Classroom) -> Panel:
+    threshold, k = slider("threshold", 0.7, 0.5, 0.99, 0.01), slider("k", 3, 1, 10, 1)
+    return Panel(partial(to_boxes, room), case=choice("question", room.cases), threshold=threshold, k=k)
+
+
+def rivals(room: Classroom, case: Case, area: float) -> View:
+    ink, pictures, lines = postprocess.inked(case.batch.pixels)[0], {}, []
+    for method, maps in case.maps.items():
+        kept = case.grid.page(postprocess.equal_area(maps.values[0], ink, case.grid, area))
+        answer = case.answer(room.reader, kept)
+        name = method + " (sees the gold answer)" * (method == "prior")
+        pictures[f"{name}: {answer}"] = case.draw(kept, 300)
+        lines.append(f"{method} {score(case.example.answers, answer)[1]:.2f}")
+    return View(contact_sheet(pictures), f"The answer is {case.example.gold}. ANLS at {area:.0%}: {', '.join(lines)}")
+
+
+def equal_area(room: Classroom) -> Panel:
+    area = slider("area kept", 0.1, 0.01, 0.5, 0.01, readout_format=".0%")
+    return Panel(partial(rivals, room), case=choice("question", room.cases), area=area)

@@ -1,0 +1,66 @@
+"""Eq. 3, minimised live for one page. No head is trained: the mask's own values are the parameters."""
+
+from collections.abc import Callable
+from functools import partial
+
+import ipywidgets as widgets
+import numpy as np
+import torch
+
+from docvxqa.drawing import contact_sheet
+from docvxqa.lesson.classroom import Case, Classroom
+from docvxqa.lesson.panel import LABELLED, Panel, View, button, choice
+from docvxqa.method.step import Objective, mask_losses
+from docvxqa.recipes import OBJECTIVES, Recipe
+
+STEPS = 60
+LEVELS = [0.0, 0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0]
+
+
+def free_mask(room: Classroom, case: Case, objective: Objective, tick: Callable[[int], object]) -> np.ndarray:
+    logits = torch.ones(1, room.reader.slots, device=room.reader.device, requires_grad=True)  # most is kept at first
+    optimiser = torch.optim.Adam([logits], lr=0.15)
+    for step in range(STEPS):
+        terms = mask_losses(room.reader, case.batch, [case.example.gold], logits.sigmoid(), [case.prior], objective)
+        (logits.grad,) = torch.autograd.grad(terms["total"], logits)
+        optimiser.step()
+        tick(step + 1)
+    return case.grid.page(logits.detach().sigmoid()[0].cpu().numpy())
+
+
+def optimised(
+    room: Classroom, tick: Callable[[int], object], case: Case, prior_weight: float, minimality_weight: float
+) -> View:
+    mask = free_mask(room, case, Objective(prior_weight, minimality_weight, unmasked_weight=0), tick)
+    context = case.grid.coverage(case.example.context_boxes)
+    kept = mask > 0.5
+    pictures = {"the soft mask": case.draw(mask, 400), "cut at 0.5": case.draw(kept, 400)}
+    text = f"{case.verdict(room.reader, kept)}, context kept {context[kept].sum() / context.sum():.0%}"
+    return View(contact_sheet(pictures), text)
+
+
+def live_mask(room: Classroom) -> Panel:
+    bar = widgets.IntProgress(max=STEPS, description="optimising", **LABELLED)
+    sliders = {
+        name: widgets.SelectionSlider(
+            options=LEVELS,
+            value=getattr(Recipe(), name),
+            description=name.replace("_", " "),
+            continuous_update=False,
+            **LABELLED,
+        )
+        for name in ("prior_weight", "minimality_weight")
+    }
+    panel = Panel(
+        partial(optimised, room, partial(setattr, bar, "value")), case=choice("question", room.cases), **sliders
+    )
+
+    def swap() -> None:
+        panel.set(prior_weight=sliders["minimality_weight"].value, minimality_weight=sliders["prior_weight"].value)
+
+    presets = [
+        button(name, partial(panel.set, **Recipe().but(**changes).model_dump(include=set(sliders))))
+        for name, changes in OBJECTIVES.items()
+    ]
+    panel.buttons.children = [*presets, button("swap γ and β", swap, button_style="primary"), bar]
+    return panel

@@ -1,0 +1,186 @@
+import json
+import os
+from collections import Counter
+
+import datasets
+import numpy as np
+import pytest
+import tiny
+from docvxqa.data.catalogue import examples_fingerprint, load_data
+from docvxqa.data.docvqa import read_folder
+from docvxqa.data.example import SPLITS, Example
+from docvxqa.data.funsd import read_funsd
+from docvxqa.data.generated import GENERATED, PRETRAINING_STREAM, generated_examples, rearranged
+from docvxqa.data.pfl import read_pfl
+from docvxqa.data.splits import hold_out, sample, split_in_three
+from docvxqa.errors import StudyError
+from docvxqa.pretrain.reader import COURSES, practice_example
+from docvxqa.settings import DataSettings
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+
+def settings(root, *names, **more):
+    return DataSettings(root=str(root), sets=dict.fromkeys(names or ["docvqa"], {}), **more)
+
+
+def edit_annotations(root, change):
+    path = root / "docvqa/val_v1.0_withQT.json"
+    content = json.loads(path.read_text())
+    change(content["data"])
+    path.write_text(json.dumps(content))
+
+
+def test_three_questions_on_two_pages_are_three_examples(tmp_path):
+    found = read_folder(tiny.docvqa(tmp_path, val=3) / "docvqa", "val")
+    assert ([e.question_id for e in found], len({e.page_id for e in found})) == (["0", "1", "2"], 2)
+
+
+def test_awkward_answers_survive_loading(tmp_path):
+    assert [e.gold for e in read_folder(tiny.docvqa(tmp_path, val=5) / "docvqa", "val")] == tiny.AWKWARD_ANSWERS
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_annotations_under_qas_saved_on_windows_read_the_same(tmp_path, encoding):
+    folder = tiny.docvqa(tmp_path) / "docvqa"
+    clean, path = read_folder(folder, "val"), folder / "val_v1.0_withQT.json"
+    (folder / "qas").mkdir()
+    (folder / "qas" / path.name).write_text(path.read_text().replace("documents/", r"documents\\"), encoding)
+    path.unlink()
+    assert examples_fingerprint(read_folder(folder, "val")) == examples_fingerprint(clean)
+
+
+@pytest.mark.parametrize(
+    "change, message",
+    [
+        (lambda data: [record.pop("answers") for record in data], "has no answers, so it cannot be scored"),
+        (lambda data: data[1].pop("question"), r"data\[1\]\['question'\]: Field required"),
+        (lambda data: data.append(data[0]), "has question 0 2 times"),
+        (lambda data: data[0].update(image="documents/gone.png"), "gone.png of question docvqa/0 is missing"),
+    ],
+)
+def test_faulty_annotations_are_named(tmp_path, change, message):
+    edit_annotations(tiny.docvqa(tmp_path), change)
+    with pytest.raises(StudyError, match=message):
+        load_data(settings(tmp_path))
+
+
+def test_pages_load_only_when_asked_for(tmp_path):
+    for page in (tiny.docvqa(tmp_path) / "docvqa/documents").iterdir():
+        page.write_bytes(b"")
+    example = load_data(settings(tmp_path)).test[0]
+    with pytest.raises(StudyError, match="not an image"):
+        example.load_page()
+
+
+@pytest.mark.parametrize("by_name", [False, True])
+def test_parquet_gives_what_the_official_folder_gives(tmp_path, monkeypatch, by_name):
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
+    folder, copy = tiny.docvqa(tmp_path / "official") / "docvqa", tmp_path / "copy/docvqa"
+    copy.mkdir(parents=True)
+    for part, name in {"train": "train", "val": "validation"}.items():
+        records = json.loads((folder / f"{part}_v1.0_withQT.json").read_text())["data"]
+        for r in records:
+            r.update(questionId=str(r["questionId"]), image={"bytes": (folder / r["image"]).read_bytes(), "path": None})
+        datasets.Dataset.from_list(records).to_parquet(copy / f"{name}-00000-of-00001.parquet")
+    # `datasets` takes a folder wherever it takes a hub name.
+    found = load_data(settings(tmp_path, hub=str(copy)) if by_name else settings(copy.parent))
+    official = load_data(settings(folder.parent))
+    assert found == official and found.test[1].load_page() == official.test[1].load_page()
+
+
+def test_a_missing_set_is_left_out_and_said_to_be(tmp_path):
+    data = load_data(settings(tiny.docvqa(tmp_path), "docvqa", "funsd"))
+    assert len(data.test) == 4 and data.notes[0].startswith("funsd is left out")
+    with pytest.raises(StudyError, match="needs pfl/"):
+        load_data(settings(tmp_path, "pfl"))
+
+
+def test_the_cap_on_questions_is_shared_between_sets(tmp_path):
+    data = load_data(settings(tiny.pfl(tiny.docvqa(tmp_path)), "docvqa", "pfl", questions=3))
+    assert [Counter(e.dataset for e in split) for split in (data.train, data.test)] == [{"docvqa": 2, "pfl": 1}] * 2
+
+
+def test_pfl_reads_as_numpy_would_read_it(tmp_path):
+    path = tiny.pfl(tmp_path) / "pfl/imdb_val.npy"
+    records = np.load(path, allow_pickle=True)
+    records[1].update(question_id=np.int64(77), answers=np.str_("007"))
+    np.save(path, records)
+    found = read_pfl(path.parent, "val")
+    assert [(e.question, e.gold) for e in found] == [(r["question"], r["answers"]) for r in records[1:]]
+    assert [e.question_id for e in found[:2]] == ["77", "val-1"] and found[0].load_page().size == (600, 800)
+
+
+def test_a_pfl_file_that_would_run_code_is_refused(tmp_path):
+    class MakesAFolder:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    np.save(tmp_path / "imdb_val.npy", np.array([{}, MakesAFolder()], object))
+    with pytest.raises(StudyError, match="it would run .*mkdir"):
+        read_pfl(tmp_path, "val")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_funsd_keeps_only_unambiguous_links(tmp_path):
+    texts = ["Date:", "12 /10 /98", "Cc:", "one", "two", "Name", "x", "Name", "Fax:", ""]
+    links, keys = [[0, 1], [2, 3], [2, 4], [5, 6], [8, 9]], {0, 2, 5, 7, 8}
+    form = [
+        {"id": i, "text": text, "label": "question" if i in keys else "answer", "box": [10 * i, 0, 10 * i + 10, 20]}
+        | {"linking": [link for link in links if i in link]}
+        for i, text in enumerate(texts)
+    ]
+    for name in ("annotations", "images"):
+        (tmp_path / "testing_data" / name).mkdir(parents=True)
+    (tmp_path / "testing_data/annotations/a.json").write_text(json.dumps({"form": form}))
+    Image.new("L", (100, 200)).save(tmp_path / "testing_data/images/a.png")
+    (found,) = read_funsd(tmp_path, "testing_data")
+    assert '"Date"' in found.question and set(found.answers) == {"12 /10 /98", "12/10/98"}
+    assert found.evidence_boxes == ((0.1, 0, 0.2, 0.1), (0, 0, 0.1, 0.1))
+
+
+questions = st.lists(st.integers(0, 30), max_size=80).map(
+    lambda documents: [Example("d", str(i), f"doc{d}", "", "", (), None) for i, d in enumerate(documents)]
+)
+
+
+@given(questions)
+def test_no_document_is_in_two_splits(examples):
+    for splits in (split_in_three(examples), hold_out(examples[::2], examples[1::2])):
+        documents = [name for part in splits.values() for name in {e.document_id for e in part}]
+        assert len(documents) == len(set(documents))
+
+
+@given(questions, st.integers(0, 40), st.randoms())
+def test_a_larger_sample_starts_with_the_smaller_one_in_any_order(examples, count, random):
+    whole = sample(examples, None, 3)
+    random.shuffle(examples)
+    assert sample(examples, count, 3) == whole[:count]
+    assert max(Counter(e.document_id for e in whole).values(), default=0) <= 3
+
+
+def test_no_generated_page_is_in_two_splits_or_in_pretraining():
+    sheets = [
+        {e.load_page.sheet for name in GENERATED for e in generated_examples(name, split, 300)} for split in SPLITS
+    ]
+    rng = np.random.default_rng([PRETRAINING_STREAM, 0, 2])
+    sheets.append({practice_example(rng, COURSES[2], 1.0).load_page.sheet for _ in range(500)})
+    assert len(set().union(*sheets)) == sum(map(len, sheets)) and PRETRAINING_STREAM not in range(len(SPLITS))
+
+
+def text_in(example, box):
+    lines = example.load_page.sheet.lines()
+    x0, y0, x1, _ = np.multiply(box, (len(lines[0]), len(lines)) * 2).round().astype(int)
+    return lines[y0][x0:x1]
+
+
+@pytest.mark.parametrize("name", GENERATED)
+def test_generated_boxes_hold_the_answer_and_what_is_asked(name):
+    for original in generated_examples(name, "test", 40):
+        moved, swapped = rearranged(original, "move"), rearranged(original, "swap")
+        assert moved.gold == original.gold == text_in(swapped, original.answer_boxes[0])
+        assert original.answer_boxes not in (moved.answer_boxes, swapped.answer_boxes)
+        for e in (original, moved, swapped):
+            assert text_in(e, e.answer_boxes[0]) == e.gold
+            assert all(text_in(e, box).lower().rstrip(":") in e.question for box in e.context_boxes)

@@ -1,0 +1,109 @@
+"""The widgets' callbacks, without a browser."""
+
+import re
+
+import nbformat
+import numpy as np
+import pytest
+from conftest import ROOT
+from docvxqa.lesson import masks, optimise, own_page, toys
+from docvxqa.lesson.classroom import Classroom
+from docvxqa.lesson.exercises import check
+from rapidfuzz.distance import Levenshtein
+
+LESSON = nbformat.read(ROOT / "notebooks/lesson.ipynb", 4)
+
+
+@pytest.fixture(scope="module")
+def room():
+    return Classroom()
+
+
+def number(panel, name):
+    return float(re.search(rf"{name} ([\d.]+)", panel.view.text)[1])
+
+
+def test_the_labels_make_the_answer_right_and_so_does_the_answer_alone(room):
+    panel = masks.be_the_mask(room)
+    assert "wrong" in panel.view.text
+    panel.set(**{"its row label": True, "its column heading": True, "the other labels": True})
+    assert "(right)" in panel.view.text
+    panel.set(**{name: name == "the answer" for name in masks.REGIONS})
+    assert "(right)" in panel.view.text and number(panel, "Pixel Ratio") == 0.01
+    panel.set(**dict.fromkeys(masks.REGIONS, True))
+    assert number(panel, "Pixel Ratio") == 1
+
+
+@pytest.mark.parametrize(
+    "build, control, value",
+    [
+        (masks.post_processing, "threshold", 0.95),
+        (masks.post_processing, "k", 1),
+        (masks.equal_area, "area", 0.02),
+        (masks.colpali_maps, "text", "the gold answer"),
+        (masks.colpali_maps, "text", "both, as the prior"),
+        (lambda _: toys.bottleneck(), "beta", 0.05),
+        (lambda _: toys.density_estimate(), "samples", 400),
+        (lambda _: toys.two_penalties(), "moved", 0),
+    ],
+)
+def test_a_control_changes_picture_and_numbers(room, build, control, value):
+    panel = build(room)
+    before = panel.image.value, panel.text.value
+    panel.controls[control].value = value
+    assert panel.image.value != before[0] and panel.text.value != before[1]
+
+
+def test_the_toy_by_hand():
+    label_bits = -sum(p * np.log2(p) for p in toys.LABEL_ODDS)
+    assert toys.information(("label", "A")) == pytest.approx((label_bits + 1, 0.7))
+    assert toys.information(("logo",)) == pytest.approx((1, 0))
+    assert [toys.best_mask(beta).text.split(":")[0] for beta in (0.05, 0.5)] == ["Keep label, A, B, C", "Keep nothing"]
+
+
+def test_the_density_estimate_is_right_in_few_dimensions_and_capped_in_many():
+    few, many = (toys.kde_information(d, 400, np.random.default_rng(0)) for d in (2, 200))
+    assert few == pytest.approx(1, abs=0.15) and many == pytest.approx(np.log2(400), abs=0.01)
+
+
+def test_the_buttons_keep_all_collapse_and_bring_context_back(room):
+    panel = optimise.live_mask(room)
+    *buttons, bar = panel.buttons.children
+    seen = []
+    for button in buttons:
+        button.click()
+        seen.append((number(panel, "Pixel Ratio"), number(panel, "context kept")))
+    (everything, _), (collapsed, lost), (_, restored), (swapped, _) = seen
+    assert everything > 0.8 and collapsed < 0.1 and restored > lost and swapped < 0.1 and bar.value == bar.max
+    assert (panel.controls["prior_weight"].value, panel.controls["minimality_weight"].value) == (0.5, 5)
+
+
+def test_the_hidden_solutions_pass_and_a_wrong_one_does_not():
+    solutions = {"np": np, "Levenshtein": Levenshtein}
+    for code in re.findall(r"```python\n(.*?)```", "".join(cell.source for cell in LESSON.cells), re.DOTALL):
+        exec(code, solutions)
+    for exercise, name in {"total variation": "total_variation", "ANLS": "anls", "settling": "settles_at"}.items():
+        assert check(exercise, solutions[name]).startswith("Right") and check(exercise, lambda *_: 0.123).startswith(
+            "Not yet"
+        )
+
+
+def test_without_a_kernel_every_widget_has_its_picture():
+    cells = [cell for cell in LESSON.cells if re.fullmatch(r"(masks|toys|optimise)\.\w+\(\w*\)", cell.source)]
+    assert len(cells) == 8 and all("image/png" in cell.outputs[0].data for cell in cells)
+
+
+def upload(name, content):
+    return ({"name": name, "type": "", "size": len(content), "content": memoryview(content), "last_modified": None},)
+
+
+def test_own_page_explains_an_upload_and_shows_text_as_text():
+    panel = own_page.own_page()
+    panel.controls["source"].value = "mini-invoice.png"
+    panel.controls["upload"].value = upload("mine.png", (ROOT / "samples/mini-invoice.png").read_bytes())
+    panel.buttons.children[0].click()
+    assert panel.controls["source"].value == own_page.UPLOADED and "it survives" in panel.view.text
+    panel.set(question='<b>"$5" or $6?</b>')
+    assert "&lt;b&gt;&quot;$5&quot; or $6?" in panel.text.value
+    panel.set(upload=upload("é 总 <i>.png", b"no image"))
+    assert "é 总 &lt;i&gt;.png is not an image" in panel.text.value

@@ -1,0 +1,29 @@
+from conftest import ROOT, make
+from docvxqa.files import WEIGHTS, file_hash
+from docvxqa.pipeline.kernel import kernel
+
+
+def test_pretraining_runs_and_unfit_weights_are_not_shipped(tmp_path):
+    before = file_hash(WEIGHTS / "mini-reader/model.safetensors")
+    result = make("pretrain", "PROFILE=smoke", f"OUT={tmp_path}")
+    assert "the shipped weights stay" in result.stdout, result.stderr
+    assert (
+        file_hash(WEIGHTS / "mini-reader/model.safetensors")
+        == before
+        != file_hash(tmp_path / "pretrain/mini-reader/model.safetensors")
+    )
+
+
+def test_the_index_runs_and_links_every_notebook(tmp_path):
+    with kernel() as shared_kernel:
+        for name in ("explain_your_page.ipynb", "00_index.ipynb"):
+            shared_kernel.run_notebook(ROOT / "notebooks" / name, tmp_path / name, {})
+    index = (tmp_path / "00_index.ipynb").read_text(encoding="utf-8")
+    names = [
+        path.relative_to(ROOT / "notebooks")
+        for pattern in ("*", "0*/*")
+        for path in ROOT.glob(f"notebooks/{pattern}.ipynb")
+    ]
+    assert [str(name) for name in names if f"({name})" not in index] == [
+        "00_index.ipynb"
+    ] and "outputs/reference/mini" in index

@@ -1,0 +1,174 @@
+"""The study as a user runs it: `make`, on the `smoke` profile, in a folder with a space in its name."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+
+import nbformat
+import pandas as pd
+import psutil
+import pytest
+from conftest import ROOT, make, make_command, wait_for
+from docvxqa import cli
+from docvxqa.audit.catalogue import DISCREPANCIES
+from docvxqa.pipeline.stages import STAGES
+from docvxqa.results.agreement import agreement
+from docvxqa.results.claims import CLAIMS
+from docvxqa.results.rows import ARM, COLUMNS, METRICS, read_rows, write_rows
+from docvxqa.study import open_study
+
+
+def succeeded(result):
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def ran(result):
+    return re.findall(r"^(\S+): running", succeeded(result), re.MULTILINE)
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    """Made by `docvxqa init` and run whole, with two jobs, beside a kernelspec that cannot start."""
+    scratch = tmp_path_factory.mktemp("pipeline")
+    (scratch / "kernels/python3").mkdir(parents=True)
+    (scratch / "kernels/python3/kernel.json").write_text(
+        '{"argv": ["false"], "display_name": "", "language": "python"}'
+    )
+    subprocess.run([sys.executable, "-m", "docvxqa", "init", folder := scratch / "my study"], check=True)
+    succeeded(make("-j2", "fidelity", "repro", "PROFILE=smoke", folder=folder, JUPYTER_PATH=str(scratch)))
+    return folder
+
+
+@pytest.fixture
+def copy(study, tmp_path):
+    return shutil.copytree(study, tmp_path / "copy")
+
+
+def test_every_stage_leaves_its_notebooks_and_a_full_manifest(study):
+    for stage in STAGES.values():
+        manifest = json.loads((study / "outputs/smoke" / stage.name / "manifest.json").read_text())
+        assert {f"{name.split('/')[-1]}.ipynb" for name in stage.notebooks} <= set(manifest["outputs"])
+        assert all(
+            manifest[key] for key in ("settings", "code", "models", "inputs", "libraries", "device", "duration_seconds")
+        )
+    staged = {f"{name}.ipynb" for stage in STAGES.values() for name in stage.notebooks}
+    numbered = {str(path.relative_to(ROOT / "notebooks")) for path in ROOT.glob("notebooks/**/[0-9]*.ipynb")}
+    assert {name for name in numbered - staged if ".ipynb_checkpoints" not in name} == {"00_index.ipynb"}
+
+
+@pytest.mark.parametrize("stage", ["table1", "table2", "table5", "discrepancies", "fidelity/curves"])
+def test_a_table_is_the_means_of_its_rows(study, stage):
+    rows, table = (
+        read_rows(study / f"outputs/smoke/{stage}/rows.parquet"),
+        pd.read_csv(study / f"outputs/smoke/{stage}/table.csv"),
+    )
+    assert list(rows.columns[: len(COLUMNS)]) == COLUMNS and not rows.duplicated([*ARM, "seed", "question_id"]).any()
+    pd.testing.assert_frame_equal(table[ARM + METRICS], rows.groupby(ARM, sort=False, as_index=False)[METRICS].mean())
+
+
+def test_the_report_has_every_claim_and_check_and_needs_no_other_file(study):
+    folder = study / "outputs/smoke"
+    page = (folder / "report/report.html").read_text(encoding="utf-8")
+    assert list(pd.read_csv(folder / "report/claims.csv").id) == list(CLAIMS)
+    assert list(pd.read_csv(folder / "discrepancies/checks.csv").id) == list(DISCREPANCIES)
+    assert "fidelity/weights/rows.parquet" in page and "not the paper&#39;s set-up" in page
+    assert all(link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="([^"]*)', page))
+
+
+def test_a_second_run_does_nothing_and_a_new_k_does_not_train(copy):
+    assert ran(make("repro", "PROFILE=smoke", folder=copy)) == []
+    assert ran(make("table5", "PROFILE=smoke", "SET=evaluate.k=2 evaluate.ks=[2, 4]", folder=copy)) == ["table5"]
+    assert not (copy / "outputs/smoke/table5/runs").exists()
+
+
+def test_a_damaged_run_is_named_and_made_again_the_same(copy):
+    (run,) = copy.glob("outputs/smoke/train/runs/S+M+TI-*")
+    whole = run.read_bytes()
+    run.write_bytes(whole[:-4] + b"oops")
+    result = make("table5", "PROFILE=smoke", folder=copy)
+    assert ran(result) == ["train"] and f"{run.name} is missing or not as it was written" in result.stdout
+    assert run.read_bytes() == whole
+
+
+def test_after_a_kill_and_a_full_disk_the_rerun_gives_the_same_results(study, copy):
+    folder, arguments = copy / "outputs/smoke", ["table5", "PROFILE=smoke", "SET=train.save_every=1"]
+    for stage in ("train", "table5"):
+        shutil.rmtree(folder / stage)
+    command, environment = make_command(*arguments, folder=copy)
+    process = subprocess.Popen(command, env=environment, start_new_session=True)
+    wait_for(lambda: any(folder.glob("train/runs/S+M-*.progress")) or process.poll() is not None)
+    for member in [*psutil.Process(process.pid).children(recursive=True)[::-1], process]:
+        os.kill(member.pid, signal.SIGKILL)
+    process.wait()
+    (finished,) = folder.glob("train/runs/S-*.safetensors")
+    written = finished.stat().st_mtime_ns
+    assert not (folder / "train/manifest.json").exists()
+
+    # A limit on file size fails a write half-way, as a full disk does.
+    full = subprocess.run(
+        ["sh", "-c", 'ulimit -f 1000 && exec "$@"', "sh", *command], env=environment, capture_output=True, text=True
+    )
+    assert full.returncode and "File too large" in full.stderr and "Traceback" not in full.stderr
+    assert [path.name for path in (folder / "train").iterdir()] == ["runs"]
+
+    assert ran(make(*arguments, folder=copy)) == ["train", "table5"] and finished.stat().st_mtime_ns == written
+    for path in [*folder.glob("train/runs/*"), folder / "table5/rows.parquet"]:
+        assert path.read_bytes() == (study / path.relative_to(copy)).read_bytes()
+
+
+def test_two_processes_give_what_one_gives(study, tmp_path):
+    options = ["PROFILE=smoke", "PROCESSES=2", f"OUT={tmp_path}", "SET=evaluate.batch_size=1 prior.pages_per_file=2"]
+    succeeded(make("table5", *options, folder=study))
+    assert json.loads((tmp_path / "smoke/table5/manifest.json").read_text())["processes"] == 2
+    for name in ("train/history.parquet", "table5/rows.parquet"):
+        one, two = (read_rows(out / "smoke" / name) for out in (study / "outputs", tmp_path))
+        order = ["objective", "split", "step"] if "history" in name else ["dataset", "setting", "question_id"]
+        pd.testing.assert_frame_equal(*(rows.sort_values(order, ignore_index=True) for rows in (one, two)), atol=1e-3)
+
+
+def test_a_notebook_that_exits_early_is_not_finished(copy):
+    notebook = nbformat.read(path := copy / "notebooks/01_priors.ipynb", 4)
+    notebook.cells.insert(2, nbformat.v4.new_code_cell("import sys; sys.exit(0)"))
+    nbformat.write(notebook, path)
+    result = make("priors", "PROFILE=smoke", folder=copy)
+    assert "stopped early" in result.stderr and not (copy / "outputs/smoke/priors/manifest.json").exists()
+
+
+def test_a_notebook_started_in_its_own_folder_sees_the_same_study(study, monkeypatch):
+    monkeypatch.chdir(study / "notebooks/06_discrepancies")
+    assert open_study("table1", "smoke", [], "outputs").plan.is_current(STAGES["table1"])
+
+
+def test_agreement_with_a_reference_can_fail(study, copy):
+    ours, reference = study / "outputs/smoke/table1", copy / "outputs/smoke/table1"
+    assert agreement(ours, reference)["agrees"] == "yes"
+    rows = read_rows(reference / "rows.parquet")
+    write_rows(reference / "rows.parquet", rows.assign(anls=rows.anls + 0.04 * (rows.method == "rollout")))
+    assert agreement(ours, reference)["agrees"] == "no"
+
+
+@pytest.mark.parametrize(
+    "arguments, message",
+    [
+        (["--profile=smolvlm", "--data=nowhere"], "data folder nowhere does not exist. Give DATA="),
+        (["--profile=smolvlm"], "reads real pages. Give DATA="),
+        (["--set=train.step=3"], "Did you mean 'train.steps'"),
+        (
+            ["--profile=smoke", "--set=reader.model=./no/such/model"],
+            "is no folder and cannot be downloaded.*Check the name",
+        ),
+        (["--profile=smoke", "--set=reader.model=mini-colpali"], "is no pix2struct"),
+        (["--profile=smoke", "--set=checkpoint=gone.pth"], "gone.pth does not exist"),
+        (["--profile=smoke", "--upstream=nowhere"], "neither a folder nor a git URL"),
+    ],
+)
+def test_a_mistake_stops_the_run_at_once_with_one_line(study_copy, monkeypatch, arguments, message):
+    monkeypatch.setattr(sys, "argv", ["docvxqa", "run", "repro", *arguments])
+    with pytest.raises(SystemExit, match=f"^docvxqa: [^\n]*{message}[^\n]*$"):
+        cli.main()
+    assert not list(study_copy.glob("outputs/*/*/"))

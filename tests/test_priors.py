@@ -1,0 +1,97 @@
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import tiny
+import torch
+from docvxqa.data.generated import generated_examples
+from docvxqa.data.samples import invoice
+from docvxqa.errors import StudyError
+from docvxqa.loading import load_prior
+from docvxqa.priors import ocr, store
+from docvxqa.priors.colpali import tiled_maps, whole_page_maps
+from docvxqa.priors.store import make_priors, prior_files, prior_lookup, read_priors
+from docvxqa.settings import PriorSettings
+from PIL import Image
+from safetensors.torch import load_file, save_file
+
+SETTINGS = PriorSettings(pages_per_file=1)
+
+
+def token_numbers(lay_out, processor, page):
+    """The map of a retriever that gives each image token its own number."""
+    inputs = processor.process_images([page])
+    numbers = processor.get_image_mask(inputs).cumsum(1) - 1
+    return lay_out(processor, inputs, numbers[..., None].float(), torch.ones(1, 1, 1))[0]
+
+
+def test_two_tiles_side_by_side(tmp_path):
+    prior, page = load_prior(str(tiny.colsmol(tmp_path))), Image.effect_noise((1000, 400), 50)
+    assert prior.processor.get_image_mask(prior.processor.process_images([page])).sum() == 192
+    numbers = token_numbers(tiled_maps, prior.processor, page)
+    assert numbers.shape == (8, 16) and numbers[0, 8] == 64
+    assert [m.shape for m in prior(page.rotate(90, expand=True), ["a", "b c"])] == [(16, 8)] * 2
+
+
+def test_a_grid_three_wide_and_two_high_has_token_two_at_top_right():
+    processor = load_prior(SETTINGS.model).processor
+    processor.image_processor.size, processor.image_seq_length = {"width": 48, "height": 32}, 6
+    assert token_numbers(whole_page_maps, processor, Image.new("RGB", (9, 9))).tolist() == [[0, 1, 2], [3, 4, 5]]
+
+
+def test_an_adapter_is_applied_and_an_incomplete_one_is_refused(tmp_path):
+    adapter, page = tiny.colpali(tmp_path), invoice()
+    adapted, base = (load_prior(str(folder))(page, ["total"])[0] for folder in (adapter, tmp_path / "base"))
+    assert adapted.shape == (12, 12) and np.abs(adapted - base).max() > 0.01
+    weights = load_file(shutil.copytree(adapter, tmp_path / "partial") / "adapter_model.safetensors")
+    save_file(
+        {k: v for k, v in weights.items() if "custom_text_proj" not in k},
+        tmp_path / "partial/adapter_model.safetensors",
+    )
+    with pytest.raises(StudyError, match="lacks custom_text_proj.lora_A"):
+        load_prior(str(tmp_path / "partial"))
+
+
+@pytest.fixture
+def counted(monkeypatch):
+    pages, prior = [], load_prior(SETTINGS.model)
+    monkeypatch.setattr(
+        store, "load_prior", lambda _: lambda page, texts: pages.append(len(texts)) or prior(page, texts)
+    )
+    return pages
+
+
+def test_each_page_is_embedded_once_and_a_stopped_run_continues(tmp_path, counted, capsys):
+    examples = generated_examples("forms", "test", 5)
+    files = prior_files(SETTINGS, examples, tmp_path)
+    make_priors(SETTINGS, files)
+    assert counted == [4, 4, 2]
+    whole, (first, second, _) = read_priors(list(files)), files
+    first.unlink()
+    second.write_bytes(second.read_bytes()[:-1] + b"?")
+    make_priors(SETTINGS, files)
+    assert counted[3:] == [4, 4] and f"{second} is damaged" in capsys.readouterr().err
+    torch.testing.assert_close(read_priors(list(files)), whole)
+    maps = prior_lookup(whole)(examples[0])
+    assert maps.question.max() == maps.answer.max() == 1 and not np.array_equal(maps.question, maps.answer)
+    assert not prior_lookup(whole, "question")(examples[0]).answer.any()
+
+
+def test_priors_of_other_answers_are_stale(tmp_path, counted):
+    (example,) = generated_examples("forms", "test", 1)
+    make_priors(SETTINGS, prior_files(SETTINGS, [example], tmp_path))
+    with pytest.raises(StudyError, match="missing or stale. Run `make priors`"):
+        read_priors(list(prior_files(SETTINGS, [replace(example, answers=("other",))], tmp_path)))
+
+
+@pytest.mark.skipif(not shutil.which("tesseract"), reason="needs tesseract")
+def test_the_ocr_prior_peaks_where_the_words_stand():
+    class ExactMatch(ocr.OcrPrior):
+        def embed(self, texts):
+            return np.array([[text == "Whiteboard"] for text in texts], float)
+
+    (found,), (blank,) = (
+        ExactMatch(None, None)(page, ["Whiteboard"]) for page in (invoice(), Image.new("L", (90, 90), 255))
+    )
+    assert np.argwhere(found == 1).tolist() == [[7, 1], [7, 2], [7, 3]] and not blank.any()

@@ -1,0 +1,69 @@
+"""Hub models and real pages: `make test-real DATA=<folder>`."""
+
+import pytest
+import torch
+from colpali_engine.models import ColIdefics3Processor
+from conftest import ROOT
+from docvxqa import explain
+from docvxqa.data.catalogue import load_data
+from docvxqa.data.funsd import read_funsd
+from docvxqa.data.samples import invoice
+from docvxqa.loading import load_prior, load_reader
+from docvxqa.models import locate
+from docvxqa.priors.colpali import tiled_maps
+from docvxqa.profiles import load_settings
+from docvxqa.readers.smolvlm import INSTRUCTION, picture_of
+from docvxqa.results.rows import read_rows
+from PIL import Image
+from test_priors import token_numbers
+
+pytestmark = pytest.mark.real
+SETTINGS = load_settings("smolvlm")
+
+
+@pytest.fixture(scope="module")
+def data(real_data):
+    return load_data(load_settings("smolvlm", [f"data.root={real_data}"]).data)
+
+
+def test_smolvlm_answers_a_real_page_as_the_library_and_the_reference_do(data):
+    reader, example = load_reader(SETTINGS.reader), data.test[0]
+    (answer,) = reader.answer(batch := reader.prepare([example]))
+    content = [{"type": "image"}, {"type": "text", "text": f"{example.question}\n{INSTRUCTION}"}]
+    text = reader.processor.apply_chat_template([{"role": "user", "content": content}], add_generation_prompt=True)
+    inputs = reader.processor(
+        text=text, images=[Image.fromarray(picture_of(batch, 0).cpu().numpy())], return_tensors="pt"
+    )
+    with torch.no_grad():
+        tokens = reader.model.generate(**inputs.to(reader.device), max_new_tokens=20)[0, inputs.input_ids.shape[1] :]
+    assert answer and answer == reader.processor.decode(tokens, skip_special_tokens=True).strip().removesuffix(".")
+    reference = read_rows(ROOT / "outputs/reference/smolvlm/table1/rows.parquet").query("method == 'unmasked-base'")
+    assert reference.set_index("question_id").prediction[example.question_id] == answer
+
+
+def test_the_split_is_the_references(data):
+    reference = read_rows(ROOT / "outputs/reference/smolvlm/table1/rows.parquet")
+    assert set(reference.question_id) <= {example.question_id for example in data.test}
+    assert not set(reference.document_id) & {example.document_id for example in data.train + data.validation}
+
+
+def test_the_shipped_head_explains_the_sample_invoice():
+    explanation = explain(ROOT / "samples/invoice.png", "What is the invoice number?")
+    assert "20418" in explanation.answer and 0 < explanation.pixel_ratio < 1 and explanation.boxes
+
+
+@pytest.mark.parametrize("size, shape", [((1000, 400), (8, 16)), ((400, 1000), (16, 8)), ((850, 1100), (16, 16))])
+def test_colsmols_geometry_with_smolvlms_processor(size, shape):
+    processor = ColIdefics3Processor.from_pretrained(locate(SETTINGS.reader.model).folder)
+    processor.image_processor.size = {"longest_edge": 1024}
+    numbers = token_numbers(tiled_maps, processor, Image.new("RGB", size))
+    assert numbers.shape == shape and numbers[(0, 8) if shape[1] > 8 else (8, 0)] == 64
+
+
+def test_the_ocr_prior_finds_a_meaning_not_a_spelling():
+    (found,) = load_prior(SETTINGS.prior.model)(invoice(), ["lighting"])
+    assert found[5:7, 1:4].max() == 1  # the desk lamp
+
+
+def test_funsd_has_its_unambiguous_pairs(real_data):
+    assert [len(read_funsd(real_data / "funsd", part)) for part in ("training_data", "testing_data")] == [1522, 435]

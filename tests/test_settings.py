@@ -1,0 +1,95 @@
+import pytest
+from conftest import ROOT
+from docvxqa.errors import StudyError
+from docvxqa.profiles import load_settings, setting_names, split_overrides
+from docvxqa.recipes import Recipe
+
+
+def loaded(text, profile="mini"):
+    return load_settings(profile, split_overrides(text))
+
+
+def test_types_are_the_same_in_yaml_and_on_the_command_line(study_copy):
+    lines = ["extends: mini", "train: {head_lr: 1e-7}", "reader: {bf16: false}", "evaluate: {areas: [0.7, 0.8]}"]
+    (study_copy / "params/mine.yaml").write_text("\r\n".join(lines), encoding="utf-8-sig")
+    for settings in (load_settings("mine"), loaded("train.head_lr=1e-7 reader.bf16=false evaluate.areas=[0.7, 0.8]")):
+        assert (settings.train.head_lr, settings.evaluate.areas) == (1e-7, [0.7, 0.8]) and settings.reader.bf16 is False
+
+
+def test_an_override_leaves_its_neighbours_alone():
+    sets = loaded("data.sets.forms.test=7 data.sets.faded=null").data.sets
+    assert (sets["forms"].test, sets["forms"].train, list(sets)) == (7, 800, ["forms", "invoices"])
+
+
+def test_paths_stay_as_typed():
+    settings = loaded("reader.font='My Fonts/a: #1.ttf' data.root=2025 evaluate.k=010")
+    assert (settings.reader.font, settings.data.root, settings.evaluate.k) == ("My Fonts/a: #1.ttf", "2025", 10)
+
+
+@pytest.mark.parametrize(
+    "text, message",
+    [
+        ("train.seed=1", "no setting 'train.seed'. Did you mean 'train.seeds'"),
+        ("k=2", "Did you mean 'evaluate.k'"),
+        ("trian.steps=2", "Did you mean 'train.steps'"),
+        ("evaluate.k=0", "evaluate.k='0' is refused"),
+        ("evaluate.threshold=70", "less than 1"),
+        ("train.head_lr=nan", "finite"),
+        ("recipe=fixed", "'corrected', 'paper' or 'released'"),
+        ("evaluate.k", "has no value"),
+        ("train.seeds=[0,1", "Setting train.seeds"),
+        ("checkpoint=a.pth recipe=corrected", "needs recipe.slot_batchnorm"),
+        ("reader.kind=smolvlm recipe=released", "Pix2Struct only"),
+    ],
+)
+def test_a_bad_setting_gets_one_line(text, message):
+    with pytest.raises(StudyError, match=message) as raised:
+        loaded(text)
+    assert "\n" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    "content, message",
+    [
+        ("train: {steps: 1}\ntrain: {epochs: 1}", "line 1: train is set twice"),
+        ("train:\n\tsteps: 1", "line 2"),
+        ("- steps", "must hold `key: value` lines"),
+        ("extends: mine", "extends itself"),
+        ("extends: maxi", "no profile 'maxi'.*Choose one of .*mini"),
+    ],
+)
+def test_a_bad_profile_is_named(study_copy, content, message):
+    (study_copy / "params/mine.yaml").write_text(content)
+    with pytest.raises(StudyError, match=message):
+        load_settings("mine")
+
+
+@pytest.mark.parametrize("text", ["recipe=released recipe.matrix_l1=false", "recipe.matrix_l1=false recipe=released"])
+def test_a_switch_changes_a_named_recipe(text):
+    assert loaded(text).recipe == Recipe(name="released").but(matrix_l1=False) != Recipe(name="released")
+
+
+def test_the_recipes_weights():
+    weights = [
+        (r.prior_weight, r.minimality_weight, r.extra_answer_loss)
+        for r in (loaded(f"recipe={n}").recipe for n in ("corrected", "released", "paper"))
+    ]
+    assert weights == [(5, 0.5, 2), (5, 0.5, 2), (0.5, 5, 0)]
+    assert loaded("recipe.gamma_beta=equation").recipe.prior_weight == 0.5
+
+
+def test_a_checkpoint_is_evaluated_as_released():
+    assert loaded("checkpoint=a.pth").recipe == Recipe(name="released")
+
+
+@pytest.mark.parametrize("name", ["docvqa", "pfl"])
+def test_paper_profiles_have_the_released_settings(name):
+    settings = load_settings(f"paper-{name}")
+    train, reader = settings.train, settings.reader
+    assert (train.reader_lr, train.head_lr, train.batch_size, train.epochs, train.seeds) == (1e-7, 1e-7, 5, 100, [42])
+    assert (reader.max_patches, reader.max_answer_tokens, list(settings.data.sets)) == (2048, 40, [name])
+
+
+def test_every_setting_is_documented():
+    page = (ROOT / "docs/settings.md").read_text(encoding="utf-8")
+    assert [name for name in setting_names() if name.count(".") == 1 and f"`{name}`" not in page] == []

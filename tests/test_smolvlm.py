@@ -1,0 +1,61 @@
+"""SmolVLM's classes with small random weights. test_real.py has the real ones."""
+
+from dataclasses import replace
+
+import pytest
+import tiny
+import torch
+from docvxqa.bench.workload import EXAMPLE
+from docvxqa.grid import Grid
+from docvxqa.loading import load_reader
+from docvxqa.readers.smolvlm import Prompt, picture_of
+from docvxqa.settings import ReaderSettings
+from PIL import Image
+
+WIDE = replace(EXAMPLE, question="Is <image> text?", load_page=lambda: Image.effect_noise((900, 300), 50))
+
+
+@pytest.fixture(scope="module")
+def settings(tmp_path_factory):
+    return ReaderSettings(
+        kind="smolvlm", model=str(tiny.idefics(tmp_path_factory.mktemp("smolvlm"))), max_answer_tokens=4
+    )
+
+
+def test_tile_order_and_page_order():
+    prompt = Prompt(None, None, Grid(8, 16))
+    page = prompt.in_page_order(torch.arange(192.0)).view(8, 16)
+    assert (page[0, 8], page[1, 0]) == (64, 8)
+    assert prompt.in_token_order(page).flatten()[:128].tolist() == list(range(128))
+
+
+def test_maps_cover_the_real_patches_of_mixed_grids(settings):
+    reader = load_reader(settings)
+    batch = reader.prepare([EXAMPLE, WIDE])
+    look = reader.look(batch)
+    assert batch.grids == [Grid(16, 16), Grid(8, 16)] and look.features.shape == (2, 256, reader.feature_size)
+    for values in (look.attention, reader.rollout(batch)):
+        assert torch.equal(values > 0, batch.real)
+    assert reader.grad_cam(batch)[0].any() and not reader.grad_cam(batch)[1, 128:].any()
+
+
+def test_a_mask_whitens_pixels_and_training_agrees_at_its_extremes(settings):
+    reader = load_reader(settings)
+    batch, mask = reader.prepare([WIDE]), torch.ones(1, 256)
+    torch.testing.assert_close(reader.answer_loss(batch, ["ab"], mask), reader.look(batch, ["ab"]).loss)
+    mask[0, 17] = 0
+    changed = (picture_of(batch, 0, mask) != picture_of(batch, 0)).any(-1).nonzero()
+    assert (changed.amin(0).tolist(), changed.amax(0).tolist()) == ([64, 64], [127, 127])
+    white = reader.prepare([replace(WIDE, load_page=lambda: Image.new("L", (900, 300), 255))])
+    torch.testing.assert_close(reader.answer_loss(batch, ["ab"], 0 * mask), reader.look(white, ["ab"]).loss)
+
+
+def test_remembered_passes_are_reused_but_not_for_a_randomised_model(settings, tmp_path):
+    first, second = (load_reader(settings, cache=tmp_path) for _ in range(2))
+    batch = first.prepare([WIDE])
+    expected = first.look(batch).attention
+    calls = []
+    second.model.model.text_model.register_forward_hook(lambda *_: calls.append(1))
+    assert torch.equal(second.look(batch).attention, expected) and not calls
+    second.randomise(1.0, seed=0)
+    assert not torch.equal(second.look(batch).attention, expected)

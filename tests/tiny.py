@@ -1,0 +1,111 @@
+"""Small random checkpoints of the real classes, and small data sets in the official layouts."""
+
+import json
+
+import numpy as np
+import torch
+from colpali_engine.models import ColIdefics3
+from docvxqa.bench.workload import save_random_pix2struct
+from docvxqa.data.generated import generated_examples
+from docvxqa.pretrain.colpali import new_colpali
+from docvxqa.pretrain.reader import character_tokenizer
+from docvxqa.recipes import Recipe
+from docvxqa.runs import new_run
+from peft import LoraConfig, get_peft_model
+from transformers import Idefics3Config, Idefics3ForConditionalGeneration, Idefics3ImageProcessor, Idefics3Processor
+
+AWKWARD_ANSWERS = ["NA", "None", "007", "=1+1", ""]
+CHAT = "{% for part in messages[0].content %}{{ part.text or '<image>' }}{% endfor %} Answer:"
+
+
+def pix2struct(folder):
+    shared = {"hidden_size": 16, "d_kv": 8, "d_ff": 32}
+    vision = shared | {"num_hidden_layers": 2, "num_attention_heads": 2}
+    save_random_pix2struct(folder, vision, shared | {"num_layers": 2, "num_heads": 2, "vocab_size": 100})
+    return folder
+
+
+def colpali(folder):
+    """Like ColPali v1.2: a LoRA adapter that names its base."""
+    torch.manual_seed(0)
+    prior = new_colpali()
+    del prior.model.config.page_canvas
+    prior.model.save_pretrained(folder / "base")
+    prior.model.name_or_path = str(folder / "base")
+    adapter = LoraConfig(r=2, target_modules=".*(language_model.*down_proj|custom_text_proj)", init_lora_weights=False)
+    get_peft_model(prior.model, adapter).save_pretrained(folder / "adapter")
+    for name in ("base", "adapter"):
+        prior.processor.save_pretrained(folder / name)
+    return folder / "adapter"
+
+
+def idefics(folder, model_class=Idefics3ForConditionalGeneration):
+    """SmolVLM's classes and geometry: tiles of 512 pixels and 64 tokens."""
+    torch.manual_seed(0)
+    tokenizer = character_tokenizer()
+    tokenizer.backend_tokenizer.post_processor = None
+    tokenizer.add_tokens(["<global-img>", *(f"<row_{r}_col_{c}>" for r in range(1, 7) for c in range(1, 7))])
+    images = Idefics3ImageProcessor(size={"longest_edge": 1024}, max_image_size={"longest_edge": 512})
+    processor = Idefics3Processor(images, tokenizer, image_seq_len=64, chat_template=CHAT)
+    shared = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
+    config = Idefics3Config(
+        vision_config=shared | {"image_size": 512, "patch_size": 32},
+        text_config=shared | {"vocab_size": len(tokenizer), "pad_token_id": 0, "initializer_range": 0.3},
+        scale_factor=2,
+        image_token_id=tokenizer.convert_tokens_to_ids("<image>"),
+        pad_token_id=0,
+    )
+    model_class(config).save_pretrained(folder)
+    processor.save_pretrained(folder)
+    return folder
+
+
+def colsmol(folder):
+    return idefics(folder, ColIdefics3)
+
+
+def docvqa_records(folder, part, count):
+    """Pages of several shapes, two questions to a page, with answers that software tends to mangle."""
+    (folder / "documents").mkdir(parents=True, exist_ok=True)
+    records = []
+    for number, example in enumerate(generated_examples("forms", "train" if part == "train" else "test", count)):
+        page = example.load_page()
+        page.resize((3 * page.width, 6 * page.height)).save(folder / "documents" / f"{example.page_id}.png")
+        place = {
+            "image": f"documents/{example.page_id}.png",
+            "ucsf_document_id": example.page_id,
+            "ucsf_document_page_no": "1",
+        }
+        answers = [AWKWARD_ANSWERS[number % 5]]
+        records.append(
+            {"questionId": number + 1000 * (part == "train"), "question": example.question, "answers": answers, **place}
+        )
+    return records
+
+
+def docvqa(root, train=24, val=4):
+    for part, count in {"train": train, "val": val}.items():
+        content = {"data": docvqa_records(root / "docvqa", part, count)}
+        (root / "docvqa" / f"{part}_v1.0_withQT.json").write_text(json.dumps(content))
+    return root
+
+
+def pfl(root):
+    (root / "pfl/images/blue").mkdir(parents=True)
+    for part, split, count in [("train", "train", 24), ("val", "test", 4)]:
+        records = [{"version": 1.0}]
+        for example in generated_examples("invoices", split, count):
+            example.load_page().resize((600, 800)).save(root / f"pfl/images/blue/{example.page_id}.jpg")
+            ocr = {"ocr_normalized_boxes": np.zeros((2, 4), np.float32), "set_name": part}
+            records.append(
+                {"question": example.question, "answers": example.gold, "image_name": example.page_id, **ocr}
+            )
+        np.save(root / f"pfl/imdb_{part}.npy", np.array(records, object))
+    return root
+
+
+def authors_state(settings, head_width=16):
+    """A state dict with the authors' keys, and values that differ from the model's own."""
+    run = new_run(settings, Recipe(name="released"), head_width, seed=1)
+    parts = torch.nn.ModuleDict({"pix2struct_model": run.reader.model, "mask_head_deocder": run.head})
+    return {key: value * 1.01 if value.is_floating_point() else value for key, value in parts.state_dict().items()}
