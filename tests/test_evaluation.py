@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 @st.composite
 def maps(draw):
-    grid = Grid(draw(st.integers(2, 9)), draw(st.integers(1, 12)), draw(st.sampled_from([0, 0.1, 0.4])))
+    grid = Grid(draw(st.integers(2, 9)), draw(st.integers(1, 12)), draw(st.sampled_from([0.0, 0.1, 0.4])))
     rng, slots = np.random.default_rng(draw(st.integers(0, 999))), grid.rows * grid.cols + draw(st.integers(0, 5))
     return grid, rng.random(slots).round(1), rng.random(slots) < draw(st.floats(0, 1))
 
@@ -43,7 +43,7 @@ def test_scores_are_symmetric_and_anls_is_zero_or_at_least_a_half(first, second)
 
 
 def test_evidence_scores_by_hand(examples):
-    example = replace(examples[0], answer_boxes=((0.5, 0, 1, 0.5),), context_boxes=((0, 0, 0.25, 0.5),))
+    example = replace(examples[0], answer_boxes=((0.5, 0.0, 1.0, 0.5),), context_boxes=((0.0, 0.0, 0.25, 0.5),))
     kept, values = np.array([0, 1, 1, 0, 0, 0, 0, 0], bool), np.array([1.0, 0, 0, 0, 0, 0, 0, 1])
     expected = {"answer_recall": 0.5, "context_recall": 0, "iou": 0.25, "pointing": 0.5}
     assert evidence_scores(example, Grid(2, 4), kept, values) == expected

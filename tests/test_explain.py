@@ -16,7 +16,7 @@ def test_the_public_api():
 
 
 def test_the_command_gives_json_and_a_picture_whose_boxes_hold_the_answer(examples, tmp_path):
-    example, page = examples[3], examples[3].load_page()
+    example, page = examples[4], examples[4].load_page()
     exif = Image.Exif()
     exif[0x0112] = 6
     page.rotate(90, expand=True).save(tmp_path / "a page.png", exif=exif)

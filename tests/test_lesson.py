@@ -1,6 +1,7 @@
 """The widgets' callbacks, without a browser."""
 
 import re
+from datetime import UTC, datetime
 
 import nbformat
 import numpy as np
@@ -94,7 +95,15 @@ def test_without_a_kernel_every_widget_has_its_picture():
 
 
 def upload(name, content):
-    return ({"name": name, "type": "", "size": len(content), "content": memoryview(content), "last_modified": None},)
+    return (
+        {
+            "name": name,
+            "type": "",
+            "size": len(content),
+            "content": memoryview(content),
+            "last_modified": datetime.now(UTC),
+        },
+    )
 
 
 def test_own_page_explains_an_upload_and_shows_text_as_text():

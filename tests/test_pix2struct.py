@@ -51,7 +51,7 @@ def test_inputs_match_the_librarys_header_and_patches(size, question):
 
 
 def test_each_question_gets_its_own_header_with_its_measured_height():
-    page, questions = noise_page(1700, 900), ["Why is it so, would you say?", "Why " * 50]
+    page, questions = noise_page(1700, 900), ["Why is it so, would you say?", "Why is it so, would you say? " * 5]
     (short, first), (long, second) = (scaled_patches(page, question, 256, FONT) for question in questions)
     heights = [int(h.height * 1700 / h.width) for h in (draw_header(question, FONT) for question in questions)]
     assert [short.header_share, long.header_share] == [height / (height + 900) for height in heights]

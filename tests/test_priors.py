@@ -68,8 +68,9 @@ def test_each_page_is_embedded_once_and_a_stopped_run_continues(tmp_path, counte
     make_priors(SETTINGS, files)
     assert counted == [4, 4, 2]
     whole, (first, second, _) = read_priors(list(files)), files
-    first.unlink()
-    second.write_bytes(second.read_bytes()[:-1] + b"?")
+    damaged = second.read_bytes()[:-2] + b"!?"
+    first.unlink(), second.unlink()
+    second.write_bytes(damaged)
     make_priors(SETTINGS, files)
     assert counted[3:] == [4, 4] and f"{second} is damaged" in capsys.readouterr().err
     torch.testing.assert_close(read_priors(list(files)), whole)

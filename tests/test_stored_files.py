@@ -1,4 +1,4 @@
-"""What a release stored must open in every later one. tests/format_1/ was written by format version 1: never remake it."""
+"""What a release stored must open in every later one. Format version 1 wrote tests/format_1/: never remake it."""
 
 import io
 import json
@@ -64,7 +64,7 @@ def test_a_later_version_is_refused(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "damage", [lambda b: b[:-9], lambda b: b[:-1] + b"?", lambda b: b.replace(b"note", b"nose"), lambda b: b""]
+    "damage", [lambda b: b[:-9], lambda b: b[:-1] + b"!", lambda b: b.replace(b"note", b"nose"), lambda b: b""]
 )
 def test_damage_is_noticed_and_named(tmp_path, damage):
     save_tensors(path := tmp_path / "run.safetensors", {"w": torch.ones(9)}, about="note")

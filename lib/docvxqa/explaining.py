@@ -40,9 +40,10 @@ class Explanation:
         return spotlight(self.page, self.boxes)
 
     def __str__(self) -> str:
+        fate = "it survives" if self.survives else "it does not survive"
         lines = [
             f"Answer: {self.answer}",
-            f"From the boxes alone: {self.masked_answer} ({'it survives' if self.survives else 'it does not survive'} masking)",
+            f"From the boxes alone: {self.masked_answer} ({fate} masking)",
             f"Kept: {self.pixel_ratio:.0%} of the page, in {', '.join(map(str, self.boxes)) or 'no box'}",
         ]
         return "\n".join(lines * bool(self.answer or self.boxes) + [self.note] * bool(self.note))

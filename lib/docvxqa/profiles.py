@@ -77,7 +77,7 @@ def read_profile(name: str, children: Sequence[str] = ()) -> dict[str, Any]:
         raise StudyError(f"There is no profile {name!r} in params/. Choose one of {', '.join(known)}.")
     if name in children:
         raise StudyError(f"Profile {name!r} extends itself. Remove one `extends` line.")
-    values = parse_yaml((folder / f"{name}.yaml").read_bytes(), f"params/{name}.yaml") or {}
+    values = parse_yaml((folder / f"{name}.yaml").read_bytes(), f"params/{name}.yaml")
     if not isinstance(values, dict):
         raise StudyError(f"params/{name}.yaml must hold `key: value` lines. Compare it with params/smoke.yaml.")
     parent = values.pop("extends", None)

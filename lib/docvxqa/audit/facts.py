@@ -74,7 +74,10 @@ def audit(root: Path, checkout: Path | None) -> Audit:
         )
         summary = "\n".join([f"Source facts were read afresh. {heading}", *(f"  {change}" for change in changes)])
     else:
-        summary = f"Source facts come from the record of {pinned}, not from the source. Give UPSTREAM=<folder or git URL> to read it afresh."
+        summary = (
+            f"Source facts come from the record of {pinned}, not from the source. "
+            "Give UPSTREAM=<folder or git URL> to read it afresh."
+        )
     rows = [{"id": check_id, "source": "live" if checkout else "recorded", **fact} for check_id, fact in facts.items()]
     rows.append({"id": "table-mismatch", "source": "live", **table_mismatch(root)})
     return Audit(pd.DataFrame(rows)[["id", "verdict", "source", "location", "seen"]], summary)

@@ -1,6 +1,7 @@
 """DocVQA (Mathew, Karatzas and Jawahar 2021): the official folders, parquet files, or a hub name."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
@@ -32,10 +33,9 @@ class Record(BaseModel):
 
     def example(self, load_page: Callable[[], Image.Image]) -> Example:
         document, page = self.ucsf_document_id.strip(), self.ucsf_document_page_no.strip()
-        question_id = self.questionId.strip()
-        return Example(
-            "docvqa", question_id, document, f"{document}_{page}", self.question, tuple(self.answers), load_page
-        )
+        question_id = self.questionId.strip().removesuffix(".0")  # as a spreadsheet or pandas writes a whole number
+        question = re.sub(r"\s", " ", self.question)
+        return Example("docvqa", question_id, document, f"{document}_{page}", question, tuple(self.answers), load_page)
 
 
 def read_json(path: Path) -> Any:

@@ -41,5 +41,6 @@ def check(exercise: str, attempt: Callable[..., Any]) -> str:
         if given is None:
             return "Not tried yet: make the function return a value."
         if not abs(float(given) - expected) <= 2e-3:
-            return f"Not yet: for {', '.join(str(np.asarray(a).tolist()) for a in case)} you give {given:.3f}, and it is {expected:.3f}."
+            shown = ", ".join(str(np.asarray(argument).tolist()) for argument in case)
+            return f"Not yet: for {shown} you give {given:.3f}, and it is {expected:.3f}."
     return f"Right in all {len(cases)} cases."

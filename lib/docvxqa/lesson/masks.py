@@ -21,7 +21,11 @@ def regions_of(case: Case) -> dict[str, np.ndarray]:
     assert isinstance(page, GeneratedPage)
     boxes = [page.sheet.boxes(*entry) for entry in page.sheet.entries]
     groups = [[box] for box in case.example.evidence_boxes]
-    groups += [[value for value, *_ in boxes], [label for _, *labels in boxes for label in labels], [(0, 0, 1, 1)]]
+    groups += [
+        [value for value, *_ in boxes],
+        [label for _, *labels in boxes for label in labels],
+        [(0.0, 0.0, 1.0, 1.0)],
+    ]
     regions, taken = {}, np.zeros(case.grid.page_shape, bool)
     for name, group in zip(REGIONS, groups, strict=True):
         regions[name] = (case.grid.coverage(group) > 0) & ~taken

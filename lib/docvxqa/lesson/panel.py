@@ -53,8 +53,10 @@ class Panel:
         inputs = widgets.HBox(list(controls.values()), layout={"flex_flow": "row wrap"})
         self.box = widgets.VBox([inputs, self.buttons, self.text, self.image])
         for control in controls.values():
-            control.observe(lambda _: self.live and self.refresh(), "value")
-        self.refresh() if live else self.show(View(None, ""))
+            control.observe(lambda _: self.refresh() if self.live else None, "value")
+        self.show(View(None, ""))
+        if live:
+            self.refresh()
 
     def show(self, view: View) -> None:
         self.view, self.image.value = view, view.png()

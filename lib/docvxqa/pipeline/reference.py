@@ -10,7 +10,7 @@ from docvxqa.pipeline.stages import STAGES
 
 
 def may_publish(name: str, generated: bool) -> bool:
-    """Real pages, questions and answers are not ours to pass on, and notebooks, reports and `pages` figures show them."""
+    """Real pages and labels are not ours to pass on, and notebooks, reports and `pages` figures show them."""
     if "/" in name or name.endswith(".xlsx"):  # large, and made from what is kept
         return False
     return generated or not (name.startswith("pages") or name.endswith((".ipynb", ".html")))

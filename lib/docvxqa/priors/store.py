@@ -15,12 +15,12 @@ from docvxqa.files import code_hash, fingerprint
 from docvxqa.grid import Grid
 from docvxqa.loading import load_prior
 from docvxqa.method.losses import PriorMaps
-from docvxqa.models import locate
+from docvxqa.models import locate, prior_kind
 from docvxqa.processes import chunks, my_share, process, progress
 from docvxqa.settings import PriorSettings
 from docvxqa.tensorfiles import Tensors, load_if_sound, load_tensors, save_tensors
 
-PRIOR_CODE = ("priors/colpali.py", "priors/ocr.py", "data/pages.py", "data/sheets.py")
+PAGE_CODE = ("data/pages.py", "data/sheets.py")
 EVIDENCE_GRID = Grid(256, 256)
 Pages = list[list[Example]]
 
@@ -30,7 +30,11 @@ def prior_files(settings: PriorSettings, examples: Sequence[Example], folder: Pa
     pages = defaultdict(list)
     for example in examples:
         pages[example.dataset, example.page_id].append(example)
-    source = (locate(settings.model).revision, code_hash(PRIOR_CODE))
+    model = locate(settings.model)
+    source = (
+        model.revision,
+        code_hash([*PAGE_CODE, "priors/ocr.py" if prior_kind(model) == "ocr" else "priors/colpali.py"]),
+    )
     groups = chunks(list(pages.values()), settings.pages_per_file)
     return {folder / f"{fingerprint(source, examples_fingerprint(sum(g, [])))}.safetensors": g for g in groups}
 

@@ -6,7 +6,7 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 
-from docvxqa.results.style import BLUE, GREY, VERMILION, looks, one_legend, panels
+from docvxqa.results.style import BLUE, GREY, SEES_GOLD, VERMILION, looks, one_legend, panels
 from docvxqa.results.verdicts import metric_name
 
 
@@ -33,6 +33,7 @@ def curves(
                     line[x], line[f"{y}_low"], line[f"{y}_high"], color=style["palette"][level], alpha=0.6, lw=1
                 )
             panel.set(title=name, xlabel=metric_name(x), ylabel=metric_name(y), xscale="log" if log_x else "linear")
+            panel.locator_params(axis="y" if log_x else "both", nbins=5)
             if log_x:
                 ticks = sorted(group[x].unique())
                 ticks = ticks if len(ticks) < 7 else ticks[::2]
@@ -42,12 +43,32 @@ def curves(
     return figure
 
 
+def dots(table: pd.DataFrame, y: str = "anls") -> Figure:
+    """Methods side by side with their intervals, for a table with one setting."""
+    groups, style = list(table.groupby("dataset", sort=False)), looks(list(table.method.unique()))
+    figure, axes = panels(1, len(groups), sharey=True)
+    figure.set_figwidth(figure.get_figwidth() + 2.4)
+    for panel, (name, group) in zip(axes[0], groups, strict=True):
+        named = group.assign(name=group.method.replace("prior", SEES_GOLD))
+        sns.scatterplot(named, x=y, y="name", hue="method", style="method", s=70, legend=False, ax=panel, **style)
+        panel.hlines(named.name, group[f"{y}_low"], group[f"{y}_high"], color=group.method.map(style["palette"]))
+        panel.set(title=f"{name}, {group.setting.iloc[0]}", xlabel=metric_name(y), ylabel="", xlim=(-0.02, 1.02))
+    return figure
+
+
 def bars(table: pd.DataFrame, ys: list[str], hue: str = "method", x: str = "dataset") -> Figure:
     ys = [y for y in ys if y in table]
     figure, axes = panels(1, len(ys), width=max(2.6, 0.25 * len(table)), sharey=True)
     for panel, y in zip(axes[0], ys, strict=True):
         sns.barplot(
-            table, x=x, y=y, hue=hue, errorbar=None, palette=looks(list(table[hue].unique()))["palette"], ax=panel
+            table,
+            x=x,
+            y=y,
+            hue=hue,
+            errorbar=None,
+            saturation=1,
+            palette=looks(list(table[hue].unique()))["palette"],
+            ax=panel,
         )
         panel.set(title=metric_name(y), xlabel="", ylabel="", ylim=(0, 1.02))
     one_legend(figure)

@@ -19,6 +19,7 @@ BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY, GREY = (
 )
 PALETTE = [BLUE, ORANGE, GREEN, PURPLE, VERMILION, GREY, "#000000", SKY]
 MARKERS = ["o", "s", "^", "D", "v", "X", "P", "*"]
+SEES_GOLD = "prior (sees the gold answer)"
 METHOD_ORDER = ["docvxqa", "raw-attention", "rollout", "grad-cam", "prior", "random", "evidence", "random-anywhere"]
 
 
@@ -44,7 +45,7 @@ def one_legend(figure: Figure) -> None:
     entries: dict[str, Any] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
-        entries |= dict(zip(labels, handles, strict=True))
+        entries |= {SEES_GOLD if name == "prior" else name: line for name, line in zip(labels, handles, strict=True)}
         if legend := axes.get_legend():
             legend.remove()
     figure.set_figwidth(figure.get_figwidth() + 0.6 + 0.075 * max(map(len, entries), default=0))

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from docvxqa.results.style import SEES_GOLD
 from docvxqa.results.verdicts import metric_name
-
-SEES_GOLD = "prior (sees the gold answer)"
 
 
 @dataclass(frozen=True)

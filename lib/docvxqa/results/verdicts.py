@@ -12,10 +12,10 @@ Verdict = Literal["supported", "contradicted", "inconclusive"]
 MIN_DOCUMENTS = 10  # with fewer, a bootstrap's interval is far too narrow
 METRIC_NAMES = {"anls": "ANLS", "accuracy": "Accuracy", "pixel_ratio": "Pixel Ratio", "iou": "IoU"}
 RULE = (
-    "A claim is a set of paired differences, each with an expected sign. A difference is detected when its 95% interval, "
-    f"widened for the number of differences in the claim, excludes zero, on at least {MIN_DOCUMENTS} documents. The claim "
-    "is contradicted if any is detected with the wrong sign, supported if all that it needs are detected with the right "
-    "sign, and otherwise inconclusive."
+    "A claim is a set of paired differences, each with an expected sign. A difference is detected when its 95% "
+    "interval, widened for the number of differences in the claim, excludes zero, on at least "
+    f"{MIN_DOCUMENTS} documents. The claim is contradicted if any is detected with the wrong sign, supported if all "
+    "that it needs are detected with the right sign, and otherwise inconclusive."
 )
 
 
