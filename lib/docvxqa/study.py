@@ -72,7 +72,7 @@ class Study:
         return self.setup_for(self.data.test)
 
     def setup_for(self, examples: Sequence[Example]) -> Markdown:
-        return Markdown(describe_setup(self.plan, examples))
+        return Markdown(describe_setup(self.plan, examples, STAGES[self.stage].training))
 
     @cached_property
     def key(self) -> str:

@@ -19,6 +19,15 @@ FLIPS: dict[str, dict[str, Any]] = {  # from `corrected`, each named by its swit
     "encoder-frozen": {"encoder_frozen": True},
     "decoder-alone": {"encoder_frozen": True, "decoder_frozen": False},
 }
+MEANINGS = {  # of the flips from `corrected` whose name does not tell which way they go
+    "decoder-frozen": "decoder trains",
+    "decoder-alone": "only it trains",
+    "extra-answer-loss": "left out",
+    "gamma-beta": "Eq. 3 literally",
+    "quantile-threshold": "over all slots",
+    "paper": "whole recipe",
+    "released": "whole recipe",
+}
 FREEZING = ("decoder-frozen", "encoder-frozen", "decoder-alone")
 MAIN = (*FREEZING, "gamma-beta")
 
@@ -30,6 +39,10 @@ class Arm:
     seeds: list[int]
     trains: bool = True  # if not, it evaluates the starting recipe's runs in another way
     left_out: str = ""  # why this run does not have it
+
+
+def label(arm: str, start: str = "corrected") -> str:
+    return f"{arm} ({MEANINGS[arm]})" if arm in MEANINGS and start == "corrected" else arm
 
 
 def flipped(start: Recipe, changes: Mapping[str, Any]) -> Recipe:
@@ -51,17 +64,13 @@ def plan_arms(settings: Settings) -> list[Arm]:
     arms = [Arm(start.name, start, sorted({*seeds, *main_seeds}))]
     for name, recipe in recipes.items():
         trains, reason = recipe.training_fields() != start.training_fields(), ""
-        if (
-            settings.reader.kind != "pix2struct"
-            and any(getattr(recipe, f) != getattr(start, f) for f in PIX2STRUCT_ONLY)
-            or settings.reader.kind != "pix2struct"
-            and name.endswith("-threshold")
-        ):
+        changed = {field for field, value in recipe if value != getattr(start, field)}
+        affordable = scope == "all" or (scope == "main" and name in (*MAIN, *DEPARTURES))
+        if settings.reader.kind != "pix2struct" and changed & {*PIX2STRUCT_ONLY, "quantile_threshold"}:
             reason = "not exercised: it applies to Pix2Struct only"
-        elif trains and (scope == "none" or scope == "main" and name not in (*MAIN, *DEPARTURES)):
-            reason = "not run: it needs training" + (
-                ", and there is only the checkpoint" if settings.checkpoint else " (discrepancies.train=all)"
-            )
+        elif trains and not affordable:
+            remedy = "there is only the checkpoint" if settings.checkpoint else "set discrepancies.train=all"
+            reason = f"not run: it needs training; {remedy}"
         arms.append(Arm(name, recipe, main_seeds if name in MAIN else seeds, trains, reason))
     return arms
 
@@ -90,6 +99,8 @@ def effects_table(rows: pd.DataFrame, start: str, idle: Mapping[str, str]) -> pd
     ]
     table = pd.concat([*tables, pd.DataFrame(unmeasured)]).reindex(columns=columns).astype({"n": "Int64"})
     table["seeds"] = table.comparison.map({name: by_arm[name].seed.nunique() for name in measured}).astype("Int64")
+    table.insert(0, "id", table.comparison)
+    table["comparison"] = [label(name, start) for name in table.id]
     sizes = table.pivot(index="comparison", columns="metric", values="difference").abs()
     order = list(sizes.sort_values(["ANLS", "Pixel Ratio"], ascending=False).index)
     return table.sort_values("comparison", key=lambda names: names.map(order.index), kind="stable")

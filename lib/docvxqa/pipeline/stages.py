@@ -21,9 +21,11 @@ class Stage:
     sections: tuple[str, ...]  # of the settings; the questions count for every stage
     needs: tuple[str, ...] = ("priors", "train")
     trains_more: bool = False  # has nothing to show without further training runs
+    training: str = ""  # what to say of recipe and seeds, where they are not the profile's
 
 
 STUDIES = ("curves", "causal", "evidence", "priors", "weights")
+VARIED = {"priors": "the profile's, with each prior", "weights": "the profile's, with other weights and one seed"}
 FIDELITY = tuple(f"fidelity/{name}" for name in STUDIES)
 AUDIT_NOTEBOOKS = ("1_source", "2_mechanisms", "3_effects", "4_freezing", "5_gamma_beta", "6_arithmetic")
 STAGES = {
@@ -38,9 +40,16 @@ STAGES = {
             "discrepancies",
             tuple(f"06_discrepancies/{name}" for name in AUDIT_NOTEBOOKS),
             (*EVALUATION, "discrepancies"),
+            training="by arm, as are the seeds",
         ),
         *(
-            Stage(f"fidelity/{name}", (f"07_fidelity/{i}_{name}",), (*EVALUATION, "fidelity"), trains_more=i > 3)
+            Stage(
+                f"fidelity/{name}",
+                (f"07_fidelity/{i}_{name}",),
+                (*EVALUATION, "fidelity"),
+                trains_more=name in VARIED,
+                training=VARIED.get(name, ""),
+            )
             for i, name in enumerate(STUDIES, 1)
         ),
         Stage("report", ("08_report",), EVALUATION, needs=("table1", "table2", "table5", "discrepancies")),

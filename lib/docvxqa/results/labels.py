@@ -39,7 +39,8 @@ def is_paper_setup(plan: Plan) -> bool:
     return settings.profile.startswith("paper-") and models and whole and not plan.data.notes
 
 
-def describe_setup(plan: Plan, examples: Sequence[Example] | None = None) -> str:
+def describe_setup(plan: Plan, examples: Sequence[Example] | None = None, training: str = "") -> str:
+    """`training` replaces what is said of recipe and seeds, for a stage that varies them."""
     settings, counts = (
         plan.settings,
         Counter(example.dataset for example in (plan.data.test if examples is None else examples)),
@@ -50,12 +51,11 @@ def describe_setup(plan: Plan, examples: Sequence[Example] | None = None) -> str
     named = type(settings.recipe)(name=settings.recipe.name)
     changes = [f"{key}={value}" for key, value in settings.recipe if value != getattr(named, key)]
     recipe = settings.recipe.name + (f" with {', '.join(changes)}" if changes else "")
+    training = training or f"{recipe}, {runs}"
     standing = (
         "These are the paper's models and data."
         if is_paper_setup(plan)
         else "This is not the paper's set-up, and these numbers are no reproduction of the paper's."
     )
-    facts = (
-        f"Reader: {reader_label(plan)}. Prior: {prior_label(plan)}. Data: {sets or 'none'}. Recipe: {recipe}, {runs}."
-    )
+    facts = f"Reader: {reader_label(plan)}. Prior: {prior_label(plan)}. Data: {sets or 'none'}. Recipe: {training}."
     return " ".join([f"Profile {settings.profile}.", facts, standing, *plan.data.notes])

@@ -54,7 +54,8 @@ def mask_panel(
         selection, maps.values[0], maps.attention[0], rules.inked(batch.pixels)[0], grid, explainer.threshold, rules
     )
     (answer,) = answer_masked(judge, batch, [(0, kept)], per_pass=1)
-    title = f"{'prior (sees gold)' if name == 'prior' else name}, {rules.pixel_ratio(kept, grid):.0%} kept\nanswers “{answer}”"
+    name = "prior (sees gold)" if name == "prior" else name
+    title = f"{name}, {rules.pixel_ratio(kept, grid):.0%} kept\nanswers “{answer}”"
     return title, veiled(example.load_page(), grid, grid.page(kept), example.evidence_boxes)
 
 
