@@ -92,6 +92,7 @@ class DiscrepancySettings(Section):
     train: Literal["none", "main", "all"] = "main"
     seeds: Seeds = [0, 1, 2]
     main_seeds: Seeds = [0, 1, 2, 3, 4]
+    questions: PositiveInt | None = None
     upstream: str | None = None
 
 

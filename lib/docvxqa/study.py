@@ -101,7 +101,7 @@ class Study:
     def prior_of(self) -> Callable[[Example], PriorMaps]:
         return prior_lookup(self.priors)
 
-    def first_of_each_set(self, count: int) -> list[Example]:
+    def first_of_each_set(self, count: int | None) -> list[Example]:
         return [e for name in self.settings.data.sets for e in [e for e in self.data.test if e.dataset == name][:count]]
 
     def with_true_evidence(self, count: int) -> list[Example]:

@@ -117,6 +117,6 @@ def ranked_effects(effects: pd.DataFrame) -> pd.DataFrame:
     wide = cells.pivot(index="comparison", columns="metric", values="cell")[[metric_name(m) for m in METRICS]]
     anls = effects[effects.metric == "ANLS"].set_index("comparison")
     extras = anls[["detectable", "seed_spread"]].map("{:.3f}".format, na_action="ignore").add_prefix("ANLS ")
-    extras["seeds"] = anls.seeds.astype("Int64").astype("string")
+    extras[["n", "seeds"]] = anls[["n", "seeds"]].astype("Int64").astype("string")
     table = extras.join(wide)[[*wide, *extras]].join(anls.note).astype(object).fillna("")
     return table.rename_axis(index="arm").reset_index()
