@@ -23,6 +23,7 @@ from docvxqa.runs import load_run
 from docvxqa.tensorfiles import DamagedFile, load_tensors, save_tensors
 
 OLD = Path(__file__).with_name("format_1")
+(RUN,) = OLD.glob("train/runs/*.safetensors")
 EXAMPLE = generated_examples("forms", "test", 1)[0]
 
 
@@ -32,13 +33,13 @@ def test_version_1_priors_open():
 
 
 def test_a_version_1_run_opens_and_explains():
-    assert [step["step"] for step in load_run(OLD / "run.safetensors").history if step["split"] == "train"] == [
+    assert [step["step"] for step in load_run(RUN).history if step["split"] == "train"] == [
         1,
         2,
         3,
         4,
     ]
-    assert explain(EXAMPLE.load_page(), EXAMPLE.question, run=OLD / "run.safetensors").answer == EXAMPLE.gold
+    assert explain(EXAMPLE.load_page(), EXAMPLE.question, run=RUN).answer == EXAMPLE.gold
 
 
 def test_a_version_1_result_opens_whole():
@@ -74,7 +75,7 @@ def test_damage_is_noticed_and_named(tmp_path, damage):
 
 
 def test_a_run_of_another_reader_is_called_stale(tmp_path, capsys):
-    tensors, notes = load_tensors(OLD / "run.safetensors")
+    tensors, notes = load_tensors(RUN)
     save_tensors(tmp_path / "run", tensors, **notes | {"models": {"reader": "mini-reader@other"}})
     load_run(tmp_path / "run")
     assert "trained on mini-reader@other" in capsys.readouterr().err

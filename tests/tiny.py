@@ -83,7 +83,7 @@ def docvqa_records(folder, part, count):
     return records
 
 
-def docvqa(root, train=24, val=4):
+def docvqa(root, train=30, val=4):
     for part, count in {"train": train, "val": val}.items():
         content = {"data": docvqa_records(root / "docvqa", part, count)}
         (root / "docvqa" / f"{part}_v1.0_withQT.json").write_text(json.dumps(content))
