@@ -42,12 +42,12 @@ def be_the_mask(room: Classroom) -> Panel:
     invoices = {name: case for name, case in room.cases.items() if case.example.dataset == "invoices"}
     boxes = {
         name: widgets.Checkbox(
-            name in ("the answer", "the other values"), description=name, indent=False, layout={"width": "11em"}
+            name in ("the answer", "the other values"), description=name, indent=False, layout={"width": "12em"}
         )
         for name in REGIONS
     }
     menu = choice("question", invoices)
-    menu.layout.margin = "0 50% 0 0"  # the tick boxes get a line of their own
+    menu.layout.margin = "0 calc(100% - 28em) 0 0"  # the tick boxes get a line of their own
     return Panel(partial(by_hand, room), case=menu, **boxes)
 
 

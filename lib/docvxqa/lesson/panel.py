@@ -11,7 +11,7 @@ from PIL import Image
 
 from docvxqa.errors import StudyError
 
-LABELLED = {"style": {"description_width": "9em"}, "layout": {"width": "28em", "max_width": "100%"}}
+LABELLED = {"style": {"description_width": "10em"}, "layout": {"width": "28em", "max_width": "100%"}}
 
 
 @dataclass(frozen=True)
