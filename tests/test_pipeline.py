@@ -163,6 +163,7 @@ def test_agreement_with_a_reference_can_fail(study, copy):
             "is no folder and cannot be downloaded.*Check the name",
         ),
         (["--profile=smoke", "--set=reader.model=mini-colpali"], "is no pix2struct"),
+        (["--profile=smoke", "--set=reader.max_patches=64"], "up to 110 patches"),
         (["--profile=smoke", "--set=checkpoint=gone.pth"], "gone.pth does not exist"),
         (["--profile=smoke", "--upstream=nowhere"], "neither a folder nor a git URL"),
     ],

@@ -53,6 +53,7 @@ def test_a_bad_setting_gets_one_line(text, message):
     [
         ("train: {steps: 1}\ntrain: {epochs: 1}", "line 1: train is set twice"),
         ("train:\n\tsteps: 1", "line 2"),
+        ("", "must hold `key: value` lines"),
         ("- steps", "must hold `key: value` lines"),
         ("extends: mine", "extends itself"),
         ("extends: maxi", "no profile 'maxi'.*Choose one of .*mini"),

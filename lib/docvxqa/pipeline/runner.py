@@ -11,6 +11,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from docvxqa.audit.upstream import fetch
+from docvxqa.data.sheets import SHAPES
 from docvxqa.errors import StudyError
 from docvxqa.files import UNFINISHED
 from docvxqa.models import locate, prior_kind
@@ -20,6 +21,7 @@ from docvxqa.pipeline.plan import MANIFEST, PARTS, RECEIPT, Plan, altered_output
 from docvxqa.pipeline.stages import Stage, in_order
 from docvxqa.results.paper import read_paper_values
 
+MOST_PATCHES = max((rows + 1) * cols for rows, cols in SHAPES)  # of a generated page, with its header
 READER_TYPES = {"pix2struct": ("pix2struct",), "smolvlm": ("idefics3", "smolvlm")}
 
 
@@ -44,6 +46,8 @@ def preflight(plan: Plan) -> None:
         raise StudyError(
             f"Model {settings.reader.model} is no {settings.reader.kind}. Set reader.kind or reader.model."
         )
+    if locate(settings.reader.model).config.get("typeset") and settings.reader.max_patches < MOST_PATCHES:
+        raise StudyError(f"The mini reader's pages have up to {MOST_PATCHES} patches. Raise reader.max_patches.")
     if prior_kind(locate(settings.prior.model)) == "ocr" and not shutil.which("tesseract"):
         raise StudyError(
             "The OCR prior needs tesseract, which is not on PATH. Install it, or set prior.model to ColPali."

@@ -8,7 +8,7 @@ from pathlib import Path
 import nbformat
 from IPython.core.inputtransformer2 import TransformerManager
 
-from docvxqa.files import PACKAGE, code_hash, fingerprint
+from docvxqa.files import PACKAGE, code_hash, file_hash, fingerprint
 
 TRAINING = ("reader", "prior", "checkpoint", "train")
 EVALUATION = (*TRAINING, "recipe", "evaluate")
@@ -81,4 +81,6 @@ def stage_code(stage: Stage, root: Path) -> str:
     modules = list({name for source in code for name in imported_files(source)})
     for module in modules:
         modules += set(imported_files((PACKAGE / module).read_bytes())) - set(modules)
-    return fingerprint([cell.source for cell in cells], code_hash(modules))
+    templates = [(PACKAGE / module).with_suffix(".html") for module in sorted(modules)]
+    hashes = [file_hash(template) for template in templates if template.exists()]
+    return fingerprint([cell.source for cell in cells], code_hash(modules), *hashes)
