@@ -132,7 +132,7 @@ def test_a_pfl_file_that_would_run_code_is_refused(tmp_path):
 
 
 def test_funsd_keeps_only_unambiguous_links(tmp_path):
-    texts = ["Date:", "12 /10 /98", "Cc:", "one", "two", "Name", "x", "Name", "Fax:", ""]
+    texts = ["Date:", "31 /07 /24", "Cc:", "one", "two", "Name", "x", "Name", "Fax:", ""]
     links, keys = [[0, 1], [2, 3], [2, 4], [5, 6], [8, 9]], {0, 2, 5, 7, 8}
     form = [
         {"id": i, "text": text, "label": "question" if i in keys else "answer", "box": [10 * i, 0, 10 * i + 10, 20]}
@@ -144,7 +144,7 @@ def test_funsd_keeps_only_unambiguous_links(tmp_path):
     (tmp_path / "testing_data/annotations/a.json").write_text(json.dumps({"form": form}))
     Image.new("L", (100, 200)).save(tmp_path / "testing_data/images/a.png")
     (found,) = read_funsd(tmp_path, "testing_data")
-    assert '"Date"' in found.question and set(found.answers) == {"12 /10 /98", "12/10/98"}
+    assert '"Date"' in found.question and set(found.answers) == {"31 /07 /24", "31/07/24"}
     assert found.evidence_boxes == ((0.1, 0, 0.2, 0.1), (0, 0, 0.1, 0.1))
 
 

@@ -13,7 +13,7 @@ from docvxqa.errors import StudyError, first_line
 
 
 def as_printed(transcript: str) -> str:
-    """Transcripts have spaces that the page lacks, as in `12 /10 /98`."""
+    """Transcripts have spaces that the page lacks, as in `31 /07 /24`."""
     return re.sub(r" (?=[/.,:;%)-])|(?<=[/($-]) |(?<=\d[.,:]) (?=\d)", "", transcript)
 
 
