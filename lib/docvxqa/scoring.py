@@ -1,6 +1,7 @@
 """Scores of one answer, and of one mask against the true evidence."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
@@ -10,6 +11,7 @@ from docvxqa.errors import StudyError
 from docvxqa.grid import Grid
 
 ANLS_FLOOR = 0.5
+coverage = lru_cache(maxsize=1024)(Grid.coverage)  # every mask of a question meets the same boxes
 
 
 def match(truths: Sequence[str], prediction: str) -> tuple[float, float]:
@@ -30,7 +32,7 @@ def evidence_scores(example: Example, grid: Grid, kept: np.ndarray, values: np.n
     """Recall of the answer's and the context's area, IoU by patch, and whether the map peaks in the evidence."""
     if not example.answer_boxes:
         return dict.fromkeys(["answer_recall", "context_recall", "iou", "pointing"], np.nan)
-    answer, context = grid.coverage(example.answer_boxes), grid.coverage(example.context_boxes)
+    answer, context = coverage(grid, example.answer_boxes), coverage(grid, example.context_boxes)
     evidence, kept, values = answer + context > 0, grid.page(kept), grid.page(values)
     return {
         "answer_recall": answer[kept].sum() / answer.sum() if answer.any() else np.nan,
