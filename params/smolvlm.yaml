@@ -10,4 +10,11 @@ data:
 train: {seeds: [0], steps: 100, epochs: 2, batch_size: 1, checks: 3, save_every: 10}
 evaluate: {thresholds: [0.7], baseline_thresholds: [0.5], areas: [0.25], ks: [1, 3, 10], batch_size: 1, masks_per_pass: 1}
 discrepancies: {train: none}
-fidelity: {questions: 80, evidence_questions: 60, answer_evidence: false, train: false, areas: [0.1, 0.25], randomised: [0.5, 1.0]}
+fidelity:
+  questions: 80
+  evidence_questions: 60
+  answer_evidence: false
+  train: false
+  areas: [0.1, 0.25]
+  causal_rivals: [raw-attention]
+  randomised: [1.0]

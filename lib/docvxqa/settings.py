@@ -1,6 +1,6 @@
 """Every setting, with the `mini` profile's value as its default. docs/settings.md explains them."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import (
     AfterValidator,
@@ -15,6 +15,7 @@ from pydantic import (
 from docvxqa.recipes import PIX2STRUCT_ONLY, Recipe, Section
 
 DataSetName = Literal["forms", "invoices", "faded", "docvqa", "funsd", "pfl"]
+Baseline = Literal["raw-attention", "rollout", "grad-cam", "prior"]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Ascending = AfterValidator(lambda values: sorted(set(values)))
 Shares = Annotated[list[Share], Field(min_length=1), Ascending]
@@ -102,6 +103,7 @@ class FidelitySettings(Section):
     answer_evidence: bool = True
     train: bool = True
     areas: Shares = [0.02, 0.05, 0.1, 0.15, 0.25, 0.4]
+    causal_rivals: Annotated[list[Baseline], Field(min_length=1)] = list(get_args(Baseline))
     randomised: list[Annotated[float, Field(gt=0, le=1)]] = [0.2, 0.4, 0.6, 0.8, 1.0]
     prior_weights: Weights = [0.5, 5.0, 20.0]
     minimality_weights: Weights = [0.1, 0.5, 5.0]
