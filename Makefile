@@ -12,7 +12,8 @@ OPTIONS = --profile="$$PROFILE" --out="$$OUT" --set="$$SET" --data="$$DATA" --qu
 DOCVXQA = $(PYTHON) -m docvxqa
 LAUNCH ?= $(PYTHON) $(if $(PROCESSES),-m torch.distributed.run --standalone --nproc-per-node=$(PROCESSES))
 CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
-STAGES := repro priors train table1 table2 table5 discrepancies report fidelity
+STAGES := repro priors train table1 table2 table5 discrepancies report fidelity \
+	$(addprefix fidelity/,curves causal evidence priors weights)
 
 .PHONY: $(STAGES) help setup check audit reference bench pretrain lab test test-real lint
 .NOTPARALLEL: # stages share files and cores
@@ -21,7 +22,7 @@ help:
 	@echo 'make repro       priors, train, table1, table2, table5, discrepancies, report (each is also a target)'
 	@echo 'make check       check settings, data, models and disk, and forecast time and memory'
 	@echo 'make audit       read the released code: UPSTREAM=<folder or git URL>'
-	@echo 'make fidelity    five studies of whether the mask is a real explanation'
+	@echo 'make fidelity    five studies of whether the mask is a real explanation (one alone: fidelity/causal)'
 	@echo 'make lab         JupyterLab, with the lesson'
 	@echo 'make test        also test-real, lint, bench, pretrain, reference, setup'
 	@echo 'Variables: PROFILE=mini OUT=outputs SET="key=value ..." DATA=<folder> QUESTIONS=N PROCESSES=N'

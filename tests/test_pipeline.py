@@ -15,7 +15,11 @@ import pytest
 from conftest import ROOT, make, make_command, wait_for
 from docvxqa import cli
 from docvxqa.audit.catalogue import DISCREPANCIES
+from docvxqa.errors import StudyError
+from docvxqa.pipeline.plan import Plan
+from docvxqa.pipeline.reference import update_reference
 from docvxqa.pipeline.stages import STAGES
+from docvxqa.profiles import load_settings
 from docvxqa.results.agreement import agreement
 from docvxqa.results.claims import CLAIMS
 from docvxqa.results.rows import ARM, COLUMNS, METRICS, read_rows, write_rows
@@ -142,6 +146,25 @@ def test_a_notebook_that_exits_early_is_not_finished(copy):
 def test_a_notebook_started_in_its_own_folder_sees_the_same_study(study, monkeypatch):
     monkeypatch.chdir(study / "notebooks/06_discrepancies")
     assert open_study("table1", "smoke", [], "outputs").plan.is_current(STAGES["table1"])
+
+
+def test_a_study_joins_a_reference_only_if_it_tested_the_same_runs(copy):
+    plan = Plan(load_settings("smoke"), copy, copy / "outputs")
+    update_reference(plan)
+    assert (plan.reference / "table1/03_table1.ipynb").is_file()
+    shutil.rmtree(plan.reference / "fidelity")
+    shutil.rmtree(plan.folder / "table1")
+
+    manifest = plan.reference / "train/manifest.json"
+    original = manifest.read_text()
+    manifest.write_text(json.dumps(json.loads(original) | {"outputs": {"runs/S+M+TI.safetensors": "another"}}))
+    with pytest.raises(StudyError, match="other trained runs"):
+        update_reference(plan)
+    assert not (plan.reference / "fidelity").exists()
+
+    manifest.write_text(original)
+    update_reference(plan)
+    assert {path.parent.name for path in plan.reference.rglob("rows.parquet")} >= {"table1", "causal"}
 
 
 def test_agreement_with_a_reference_can_fail(study, copy):
