@@ -132,8 +132,8 @@ def test_a_pfl_file_that_would_run_code_is_refused(tmp_path):
 
 
 def test_funsd_keeps_only_unambiguous_links(tmp_path):
-    texts = ["Date:", "31 /07 /24", "Cc:", "one", "two", "Name", "x", "Name", "Fax:", ""]
-    links, keys = [[0, 1], [2, 3], [2, 4], [5, 6], [8, 9]], {0, 2, 5, 7, 8}
+    texts = ["Date:", "31 /07 /24", "Cc:", "one", "two", "Name:", "x", "NAME", "Fax:", "", ":", "y"]
+    links, keys = [[0, 1], [2, 3], [2, 4], [5, 6], [8, 9], [10, 11]], {0, 2, 5, 7, 8, 10}
     form = [
         {"id": i, "text": text, "label": "question" if i in keys else "answer", "box": [10 * i, 0, 10 * i + 10, 20]}
         | {"linking": [link for link in links if i in link]}

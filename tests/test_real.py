@@ -65,5 +65,7 @@ def test_the_ocr_prior_finds_a_meaning_not_a_spelling():
     assert found[5:7, 1:4].max() == 1  # the desk lamp
 
 
-def test_funsd_has_its_unambiguous_pairs(real_data):
-    assert [len(read_funsd(real_data / "funsd", part)) for part in ("training_data", "testing_data")] == [1522, 435]
+@pytest.mark.parametrize("part, count", [("training_data", 1512), ("testing_data", 432)])
+def test_no_funsd_question_has_two_answers_on_its_page(real_data, part, count):
+    examples = read_funsd(real_data / "funsd", part)
+    assert len(examples) == len({(example.page_id, example.question.lower()) for example in examples}) == count

@@ -22,14 +22,16 @@ def read_form(path: Path, picture: Path) -> list[Example]:
     with Image.open(picture) as image:
         sides = image.size * 2
     texts = {number: " ".join(entity["text"].split()) for number, entity in entities.items()}
+    # Keys count as they are asked: `DATE:` and `Date` on one page would be one question with two answers.
+    keys = {number: text.rstrip(": ") for number, text in texts.items() if entities[number]["label"] == "question"}
     links = sorted({(key, value) for entity in entities.values() for key, value in entity["linking"]})
     links = [(k, v) for k, v in links if (entities[k]["label"], entities[v]["label"]) == ("question", "answer")]
-    links = [(key, value) for key, value in links if texts[key] and texts[value]]
+    links = [(key, value) for key, value in links if keys[key] and texts[value]]
     values_of = Counter(key for key, _ in links)
-    repeats = Counter(texts[number].lower() for number, entity in entities.items() if entity["label"] == "question")
+    repeats = Counter(text.lower() for text in keys.values())
     examples = []
     for key, value in links:
-        if values_of[key] == 1 and repeats[texts[key].lower()] == 1:
+        if values_of[key] == 1 and repeats[keys[key].lower()] == 1:
             answer_box, key_box = (
                 [edge / side for edge, side in zip(entities[i]["box"], sides, strict=True)] for i in (value, key)
             )
@@ -39,7 +41,7 @@ def read_form(path: Path, picture: Path) -> list[Example]:
                     f"{path.stem}-{key}",
                     path.stem,
                     path.stem,
-                    f'What is entered for "{texts[key].rstrip(": ")}"?',
+                    f'What is entered for "{keys[key]}"?',
                     tuple(sorted({texts[value], as_printed(texts[value])})),
                     PageFile(picture),
                     (tuple(answer_box),),  # type: ignore[arg-type]
