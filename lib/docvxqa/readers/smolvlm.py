@@ -17,6 +17,7 @@ from docvxqa.data.example import Example
 from docvxqa.grid import Grid
 from docvxqa.memo import Memo
 from docvxqa.readers.base import Batch, Look, Slots, class_activation, roll_down, scramble, stack, standardised_log
+from docvxqa.readers.smolvlm_kernels import speed_up
 from docvxqa.tensorfiles import Tensors
 
 TILE, TILES_ALONG, PATCHES_PER_TILE = 512, 2, 8
@@ -61,6 +62,7 @@ def picture_of(batch: Batch, index: int, mask: Slots | None = None) -> Picture:
 class SmolVLMReader:
     def __init__(self, model: Any, processor: Any, max_answer_tokens: int, memo: Memo) -> None:
         model.requires_grad_(False).model.text_model.config._attn_implementation = "eager"
+        speed_up(model.model.vision_model)
         processor.image_processor.size = {"longest_edge": TILE * TILES_ALONG}
         self.model, self.processor, self.max_answer_tokens, self.memo = model, processor, max_answer_tokens, memo
         self.encoder, self.decoder, self.device = nn.Module(), nn.Module(), model.device
