@@ -6,7 +6,10 @@ import docvxqa
 import numpy as np
 import pytest
 from docvxqa import StudyError, explain
+from docvxqa.explaining import loaded, run_of
 from docvxqa.results.style import png
+from docvxqa.runs import load_run
+from docvxqa.tensorfiles import load_tensors, save_tensors
 from matplotlib.figure import Figure
 from PIL import Image
 
@@ -31,6 +34,12 @@ def test_the_command_gives_json_and_a_picture_whose_boxes_hold_the_answer(exampl
         kept[y0:y1, x0:x1].all() and kept.mean() == pytest.approx(result["pixel_ratio"]) and len(result["boxes"]) <= 3
     )
     assert Image.open(tmp_path / "out.png").size == page.size
+
+
+def test_a_run_trained_in_bf16_explains_in_fp32(tmp_path):
+    tensors, notes = load_tensors(run_of("mini"))
+    save_tensors(path := tmp_path / "run.safetensors", tensors, **notes | {"reader": notes["reader"] | {"bf16": True}})
+    assert load_run(path).reader.bf16 and not loaded(path, 0).reader.bf16
 
 
 @pytest.mark.parametrize("colour", ["white", "#cccccc", (0, 0, 0, 0)])

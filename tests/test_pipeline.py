@@ -175,6 +175,18 @@ def test_agreement_with_a_reference_can_fail(study, copy):
     assert agreement(ours, reference)["agrees"] == "no"
 
 
+@pytest.mark.parametrize("every, verdict", [(20, "yes"), (2, "no")])
+def test_another_precision_is_compared_by_its_answers(study, copy, every, verdict):
+    ours, reference = study / "outputs/smoke/table1", copy / "outputs/smoke/table1"
+    manifest = json.loads((reference / "manifest.json").read_text())
+    manifest["settings"]["reader"]["bf16"] = True
+    (reference / "manifest.json").write_text(json.dumps(manifest))
+    rows = read_rows(reference / "rows.parquet")
+    rows.loc[::every, ["prediction", "anls"]] = "another", 0.123
+    write_rows(reference / "rows.parquet", rows)
+    assert agreement(ours, reference)["agrees"] == f"{verdict} (untrained methods only, in another precision)"
+
+
 @pytest.mark.parametrize(
     "arguments, message",
     [

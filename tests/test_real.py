@@ -23,7 +23,7 @@ SETTINGS = load_settings("smolvlm")
 
 @pytest.fixture(scope="module")
 def data(real_data):
-    return load_data(load_settings("smolvlm", [f"data.root={real_data}"]).data)
+    return load_data(load_settings("smolvlm", [f"data.root={real_data}", "data.sets.docvqa.test=80"]).data)
 
 
 def test_smolvlm_answers_a_real_page_as_the_library_and_the_reference_do(data):

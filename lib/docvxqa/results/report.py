@@ -12,7 +12,7 @@ from markupsafe import Markup
 from docvxqa.audit.arms import ranked_effects
 from docvxqa.audit.catalogue import described
 from docvxqa.pipeline.plan import Plan, read_manifest
-from docvxqa.results.agreement import TOLERANCE
+from docvxqa.results.agreement import SAME_ANSWERS, TOLERANCE
 from docvxqa.results.claims import CLAIMS
 from docvxqa.results.labels import describe_setup
 from docvxqa.results.paper import SOURCE_NOTE
@@ -66,6 +66,7 @@ def render_report(
         studies=studies,
         agreement=agreement,
         tolerance=TOLERANCE,
+        same_answers=f"{SAME_ANSWERS:.0%}",
         provenance=provenance_table(manifests),
         manifest=manifests["table1"],
         picture=picture,
