@@ -27,3 +27,9 @@ def test_the_index_runs_and_links_every_notebook(tmp_path):
     assert [str(name) for name in names if f"({name})" not in index] == [
         "00_index.ipynb"
     ] and "outputs/reference/mini" in index
+
+
+def test_every_thread_of_a_run_flushes_subnormal_floats():
+    underflow = "import torch; torch.set_num_threads(2); tiny = torch.full((10**6,), 1e-30) * 1e-10"
+    with kernel() as shared_kernel:
+        shared_kernel.execute(f"{underflow}; assert not tiny.view(torch.int32).any()")

@@ -20,6 +20,9 @@ from docvxqa.files import write_text
 
 # Progress bars go to the kernel's own stderr, which must reach the terminal.
 KERNEL_FLAGS = ["--IPKernelApp.capture_fd_output=False", "--HistoryManager.enabled=False", "--log-level=ERROR"]
+# Sharp attention underflows into subnormal floats, which Intel processors take many times longer to multiply.
+# Threads inherit the setting, so it comes before any work; and it is process-wide, so the library never sets it.
+STARTUP = "import torch; torch.set_flush_denormal(True)"
 USERS_ERRORS = ("StudyError", "DamagedFile", "OSError")
 
 
@@ -30,6 +33,7 @@ class Kernel:
     def execute(self, code: str) -> None:
         if not self.manager.has_kernel:
             run_sync(self.manager.start_kernel)(extra_arguments=KERNEL_FLAGS)
+            self.execute(STARTUP)
         NotebookClient(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)]), km=self.manager).execute()
 
     def wait_for_everyone(self) -> None:
