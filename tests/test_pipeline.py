@@ -175,6 +175,18 @@ def test_agreement_with_a_reference_can_fail(study, copy):
     assert agreement(ours, reference)["agrees"] == "no"
 
 
+@pytest.mark.parametrize("shift, verdict", [(0.22, "yes"), (-0.22, "yes"), (0.24, "no")])
+def test_a_trained_mean_may_move_as_far_as_its_seeds_differ(study, tmp_path, shift, verdict):
+    source = study / "outputs/smoke/table5"
+    rows = read_rows(source / "rows.parquet")
+    for name, anls in (("then", 0.4), ("now", 0.4 + shift)):
+        shutil.copytree(source, tmp_path / name)
+        seeds = [rows.assign(seed=0, anls=anls), rows.assign(seed=1, anls=anls + 0.1)]
+        write_rows(tmp_path / name / "rows.parquet", pd.concat(seeds))
+    found = agreement(tmp_path / "now", tmp_path / "then")
+    assert (found["agrees"], found["largest change in a mean, trained"]) == (verdict, f"{abs(shift):.3f}")
+
+
 @pytest.mark.parametrize("every, verdict", [(20, "yes"), (2, "no")])
 def test_another_precision_is_compared_by_its_answers(study, copy, every, verdict):
     ours, reference = study / "outputs/smoke/table1", copy / "outputs/smoke/table1"

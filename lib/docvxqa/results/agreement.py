@@ -8,7 +8,7 @@ import pandas as pd
 from docvxqa.pipeline.plan import read_manifest
 from docvxqa.results.rows import ARM, METRICS, read_rows
 
-TOLERANCE = 0.03  # in any arm's mean. Sums round differently between processors, and training amplifies that
+TOLERANCE = 0.03  # in any arm's mean, beyond the range of its seeds
 SAME_ANSWERS = 0.8  # between fp32 and bf16, where rounding flips close answers and moves the means of few questions
 UNTRAINED = ("unmasked-base", "raw-attention", "rollout", "grad-cam", "prior", "random")
 
@@ -21,6 +21,18 @@ def set_up_of(manifest: dict[str, Any]) -> tuple:
 def training_of(manifest: dict[str, Any]) -> tuple:
     settings = {key: value for key, value in manifest["settings"]["train"].items() if key != "seeds"}
     return settings, manifest["settings"]["checkpoint"], manifest["inputs"]["questions/train"]
+
+
+def changes_in_means(both: pd.DataFrame) -> pd.DataFrame:
+    """Per arm and metric, how far the mean moved and how far it may.
+
+    Processors round differently, and training amplifies that until a run is as unlike its twin as another seed's.
+    """
+    now, then = list(METRICS), [f"{metric}_then" for metric in METRICS]
+    seeds = both.groupby([*ARM, "seed"])[now + then].mean().groupby(ARM)
+    means, ranges = seeds.mean(), seeds.max() - seeds.min()
+    moved, allowed = (means[now] - means[then].to_numpy()).abs(), TOLERANCE + ranges[now] + ranges[then].to_numpy()
+    return pd.DataFrame({"moved": moved.stack(), "allowed": allowed.stack()}).dropna().reset_index()
 
 
 def agreement(folder: Path, reference: Path) -> dict[str, Any]:
@@ -38,16 +50,16 @@ def agreement(folder: Path, reference: Path) -> dict[str, Any]:
     both = both if alike else both[both.method.isin(UNTRAINED)]
     if both.empty:
         return {"agrees": "not comparable: trained differently, or on other questions"}
-    means = both.groupby(ARM).mean(numeric_only=True)
-    largest = max((means[metric] - means[f"{metric}_then"]).abs().max() for metric in METRICS)
+    changes = changes_in_means(both)
+    largest = changes.groupby(changes.method.isin(UNTRAINED).map({True: "untrained", False: "trained"})).moved.max()
     same_answers = (both.prediction == both.prediction_then).mean()
-    agrees = largest <= TOLERANCE if same_precision else same_answers >= SAME_ANSWERS
+    agrees = (changes.moved <= changes.allowed).all() if same_precision else same_answers >= SAME_ANSWERS
     scope = "" if alike else f" (untrained methods only{'' if same_precision else ', in another precision'})"
     return {
         "agrees": ("yes" if agrees else "no") + scope,
         "rows compared": f"{len(both):,}",
         "same answer": f"{same_answers:.1%}",
-        "largest change in a mean": f"{largest:.3f}",
+        **{f"largest change in a mean, {kind}": f"{change:.3f}" for kind, change in largest.items()},
     }
 
 
