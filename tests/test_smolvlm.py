@@ -10,12 +10,12 @@ from docvxqa.bench.workload import EXAMPLE
 from docvxqa.grid import Grid
 from docvxqa.loading import load_reader
 from docvxqa.readers.smolvlm import Prompt, picture_of
-from docvxqa.readers.smolvlm_kernels import PackedLinear, speed_up
+from docvxqa.readers.smolvlm_kernels import PackedLinear, has_kernels, speed_up
 from docvxqa.settings import ReaderSettings
 from PIL import Image
+from transformers import AutoModel
 
 WIDE = replace(EXAMPLE, question="Is <image> text?", load_page=lambda: Image.effect_noise((900, 300), 50))
-HAS_BF16 = torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
 
 
 @pytest.fixture(scope="module")
@@ -64,15 +64,20 @@ def test_remembered_passes_are_reused_but_not_for_a_randomised_model(settings, t
     assert not torch.equal(second.look(batch).attention, expected)
 
 
-@pytest.mark.skipif(not HAS_BF16, reason="the faster kernels need a processor that oneDNN runs bf16 on")
-def test_the_faster_bf16_tower_stays_as_near_fp32_as_the_librarys(settings):
+@pytest.mark.parametrize("dtype, most", [(torch.float32, 1e-5), (torch.bfloat16, 0.03)])
+def test_the_faster_tower_is_as_exact_as_the_librarys(settings, dtype, most):
+    if not has_kernels(dtype):
+        pytest.skip("the faster kernels need a processor that oneDNN runs this precision on")
     torch.manual_seed(0)
-    tile, exact = torch.randn(1, 3, 512, 512), load_reader(settings).model.model.vision_model.cpu()
+    tile, exact = (
+        torch.randn(1, 3, 512, 512),
+        AutoModel.from_pretrained(settings.model).vision_model.requires_grad_(False),
+    )
     for weights in exact.parameters():  # large enough that attention and GELU are far from linear
         weights.normal_(std=0.4)
-    plain, fast = (deepcopy(exact).bfloat16() for _ in range(2))
+    plain, fast = (deepcopy(exact).to(dtype) for _ in range(2))
     speed_up(fast)
     assert isinstance(fast.encoder.layers[0].mlp.fc1, PackedLinear)
-    expected = exact(tile).last_hidden_state
-    errors = [(tower(tile.bfloat16()).last_hidden_state - expected).norm() / expected.norm() for tower in (plain, fast)]
-    assert errors[1] < 1.5 * errors[0] < 0.03
+    expected = exact.double()(tile.double()).last_hidden_state
+    errors = [(tower(tile.to(dtype)).last_hidden_state - expected).norm() / expected.norm() for tower in (plain, fast)]
+    assert errors[1] < 1.5 * errors[0] < most

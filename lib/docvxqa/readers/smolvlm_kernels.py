@@ -1,4 +1,4 @@
-"""Faster kernels for SmolVLM's frozen vision tower in bf16 on a CPU, where it takes most of a run's time."""
+"""Faster kernels for SmolVLM's frozen vision tower on a CPU, where it takes most of a run's time."""
 
 from typing import Any
 
@@ -27,12 +27,21 @@ class PackedLinear(nn.Module):
         return torch.ops.mkldnn._linear_pointwise(states, self.packed, self.bias, *self.then)
 
 
+def has_kernels(dtype: torch.dtype) -> bool:
+    """Whether oneDNN computes in this precision on this processor."""
+    if not torch.backends.mkldnn.is_available():
+        return False
+    if dtype == torch.bfloat16:
+        return bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
+    return dtype == torch.float32 and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+
+
 def speed_up(tower: Any) -> None:
-    in_bf16_on_cpu = (tower.device.type, tower.dtype) == ("cpu", torch.bfloat16)
-    if not (in_bf16_on_cpu and torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()):
+    if tower.device.type != "cpu" or not has_kernels(tower.dtype):
         return
-    AttentionInterface.register("head_by_head", head_by_head)
-    tower.config._attn_implementation = "head_by_head"
+    if tower.dtype == torch.bfloat16:
+        AttentionInterface.register("head_by_head", head_by_head)
+        tower.config._attn_implementation = "head_by_head"
     for layer in tower.encoder.layers:
         for name in ("q_proj", "k_proj", "v_proj", "out_proj"):
             setattr(layer.self_attn, name, PackedLinear(getattr(layer.self_attn, name)))
