@@ -61,11 +61,8 @@ def run_of(profile: str) -> Path:
 @lru_cache(maxsize=1)
 def loaded(path: Path, modified: int) -> Any:
     from docvxqa.runs import load_run
-    from docvxqa.settings import ReaderSettings
-    from docvxqa.tensorfiles import load_tensors
 
-    # A run may have trained in bf16, which many processors only emulate, slowly.
-    run = load_run(path, ReaderSettings(**load_tensors(path)[1].get("reader", {}) | {"bf16": False}))
+    run = load_run(path, bf16=False)  # it may have trained in bf16, which many processors only emulate, slowly
     run.recipe = run.recipe.but(gold_answer_mask=False)  # there is none to see
     return run
 
