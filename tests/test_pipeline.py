@@ -153,7 +153,8 @@ def test_a_study_joins_a_reference_only_if_it_tested_the_same_runs(copy):
     update_reference(plan)
     assert (plan.reference / "table1/03_table1.ipynb").is_file()
     shutil.rmtree(plan.reference / "fidelity")
-    shutil.rmtree(plan.folder / "table1")
+    for stage in STAGES["report"].needs:
+        shutil.rmtree(plan.folder / stage)
 
     manifest = plan.reference / "train/manifest.json"
     original = manifest.read_text()
@@ -165,6 +166,30 @@ def test_a_study_joins_a_reference_only_if_it_tested_the_same_runs(copy):
     manifest.write_text(original)
     update_reference(plan)
     assert {path.parent.name for path in plan.reference.rglob("rows.parquet")} >= {"table1", "causal"}
+    assert (plan.reference / "report").is_dir()
+
+
+@pytest.mark.parametrize(
+    "stage, differs, kept",
+    [
+        ("train", lambda manifest: None, True),
+        ("train", lambda manifest: manifest.update(outputs={"runs/S+M+TI.safetensors": "another"}), False),
+        ("table1", lambda manifest: manifest["settings"]["recipe"].update(scorer="released"), False),
+    ],
+)
+def test_one_table_joins_a_like_reference_and_replaces_an_unlike_one(copy, stage, differs, kept):
+    plan = Plan(load_settings("smoke"), copy, copy / "outputs")
+    update_reference(plan)
+    for name in ("table2", "table5", "discrepancies", "report"):
+        shutil.rmtree(plan.folder / name)
+    (plan.reference / "table1/rows.parquet").write_bytes(b"fewer questions")
+    manifest = json.loads((path := plan.reference / stage / "manifest.json").read_text())
+    differs(manifest)
+    path.write_text(json.dumps(manifest))
+
+    update_reference(plan)
+    assert len(read_rows(plan.reference / "table1/rows.parquet")) and not (plan.reference / "report").exists()
+    assert (plan.reference / "table2").exists() == kept
 
 
 def test_agreement_with_a_reference_can_fail(study, copy):

@@ -8,6 +8,9 @@ from docvxqa.errors import StudyError
 from docvxqa.files import WEIGHTS
 from docvxqa.pipeline.plan import MANIFEST, Plan, main_run, read_manifest
 from docvxqa.pipeline.stages import FIDELITY, STAGES
+from docvxqa.results.agreement import set_up_of
+
+REPORTED = STAGES["report"].needs
 
 
 def may_publish(name: str, generated: bool) -> bool:
@@ -34,22 +37,38 @@ def copy_stages(plan: Plan, stages: list[str]) -> None:
     print(f"Copied {', '.join(stages)} to outputs/reference/{plan.settings.profile}")
 
 
-def add_studies(plan: Plan, studies: list[str]) -> None:
-    """With a slow reader the tables take hours, so studies of the very same trained runs may join them later."""
-    if not studies:
+def can_join(plan: Plan, stage: str) -> bool:
+    """Whether the stage tested the reference's own trained runs. A fidelity study may train more beside them."""
+    tested, trained = runs_behind(plan.folder / stage), runs_behind(plan.reference / "train")
+    if not tested & trained:
+        return False
+    if stage in FIDELITY:
+        return True
+    ours, theirs = (read_manifest(folder / stage) for folder in (plan.folder, plan.reference))
+    return tested <= trained and ours is not None and theirs is not None and set_up_of(ours) == set_up_of(theirs)
+
+
+def add_stages(plan: Plan, stages: list[str]) -> None:
+    """With a slow reader a whole run takes hours, so a reference may grow stage by stage."""
+    if not stages:
         raise StudyError(f"{plan.folder} holds no finished run with these settings. Run `make repro` with them first.")
-    for name in studies:
-        if not runs_behind(plan.folder / name) & runs_behind(plan.reference / "train"):
+    for name in stages:
+        if not can_join(plan, name):
             raise StudyError(f"{name} tested other trained runs than the reference's. Run `make repro` to replace all.")
-    copy_stages(plan, studies)
+    copy_stages(plan, stages)
+    if set(stages) & set(REPORTED) and (plan.reference / "report").exists():
+        shutil.rmtree(plan.reference / "report")
+        print("Removed the reference's report, which summed up the replaced rows")
 
 
 def update_reference(plan: Plan) -> None:
     if plan.folder.resolve() == plan.reference.resolve():
         raise StudyError("OUT is the reference itself. Run into another folder first.")
     current = [stage.name for stage in STAGES.values() if plan.is_current(stage)]
-    if "table1" not in current:
-        add_studies(plan, [name for name in current if name in FIDELITY])
+    reported = [name for name in current if name in REPORTED]
+    joining = [name for name in reported if can_join(plan, name)]
+    if "table1" not in current or ("report" not in current and joining == reported):
+        add_stages(plan, joining + [name for name in current if name in FIDELITY])
         return
     shutil.rmtree(plan.reference, ignore_errors=True)
     copy_stages(plan, current)
