@@ -93,6 +93,7 @@ def forest(differences: pd.DataFrame) -> Figure:
         panel.set(
             xlabel=f"change in {metric}", yticks=range(len(names)), yticklabels=names, ylim=(len(names) - 0.4, -0.6)
         )
+        panel.locator_params(axis="x", nbins=5)
         panel.grid(axis="y", color="#eeeeee")
     return figure
 
