@@ -18,6 +18,7 @@ from docvxqa.pipeline.reference import may_publish
 from docvxqa.priors.store import prior_lookup, read_priors
 from docvxqa.profiles import load_settings
 from docvxqa.results import exports
+from docvxqa.results.agreement import agreement
 from docvxqa.results.rows import COLUMNS, read_rows, summarise, write_rows
 from docvxqa.runs import load_run
 from docvxqa.tensorfiles import DamagedFile, load_tensors, save_tensors
@@ -99,3 +100,12 @@ def test_latex_is_escaped():
 def test_real_pages_are_never_published():
     names = ["rows.parquet", "chart.png", "pages.png", "pages_gamma_beta.png", "03_table1.ipynb", "report.html"]
     assert [name for name in names if may_publish(name, generated=False)] == names[:2]
+
+
+@pytest.mark.parametrize("change, alike", [({"objectives": ["S+M+TI"]}, True), ({"steps": 12345}, False)])
+def test_a_version_1_result_is_compared_unless_it_was_trained_otherwise(tmp_path, change, alike):
+    ours, manifest = shutil.copytree(OLD / "table5", tmp_path / "table5"), read_manifest(OLD / "table5")
+    assert manifest["settings"]["train"] | change != manifest["settings"]["train"]
+    manifest["settings"]["train"] |= change
+    (ours / "manifest.json").write_text(json.dumps(manifest))
+    assert agreement(ours, OLD / "table5")["agrees"].startswith("yes" if alike else "not comparable")

@@ -19,7 +19,8 @@ def set_up_of(manifest: dict[str, Any]) -> tuple:
 
 
 def training_of(manifest: dict[str, Any]) -> tuple:
-    settings = {key: value for key, value in manifest["settings"]["train"].items() if key != "seeds"}
+    """What shapes each trained run. Which other runs were made beside it does not."""
+    settings = manifest["settings"]["train"] | dict.fromkeys(("seeds", "objectives", "save_every"))
     return settings, manifest["settings"]["checkpoint"], manifest["inputs"]["questions/train"]
 
 
