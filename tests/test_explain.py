@@ -9,6 +9,7 @@ from docvxqa import StudyError, explain
 from docvxqa.explaining import loaded, run_of
 from docvxqa.results.style import png
 from docvxqa.runs import load_run
+from docvxqa.settings import ReaderSettings
 from docvxqa.tensorfiles import load_tensors, save_tensors
 from matplotlib.figure import Figure
 from PIL import Image
@@ -40,6 +41,7 @@ def test_a_run_trained_in_bf16_explains_in_fp32(tmp_path):
     tensors, notes = load_tensors(run_of("mini"))
     save_tensors(path := tmp_path / "run.safetensors", tensors, **notes | {"reader": notes["reader"] | {"bf16": True}})
     assert load_run(path).reader.bf16 and not loaded(path, 0).reader.bf16
+    assert not load_run(path, ReaderSettings(bf16=True), bf16=False).reader.bf16
 
 
 @pytest.mark.parametrize("colour", ["white", "#cccccc", (0, 0, 0, 0)])

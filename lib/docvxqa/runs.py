@@ -65,11 +65,11 @@ def save_run(run: Run, path: Path, settings: ReaderSettings, **notes: Any) -> No
 
 
 def load_run(path: Path, settings: ReaderSettings | None = None, cache: Path | None = None, **changes: Any) -> Run:
-    """Without `settings`, the reader is the one that the run was trained on, but for `changes`."""
+    """Without `settings`, the reader is the one that the run was trained on. `changes` are made to either."""
     tensors, notes = load_tensors(path)
     if "head.0.weight" not in tensors or "recipe" not in notes:
         raise StudyError(f"{path} is not a trained run. Choose a file from a stage's runs/ folder.")
-    settings = settings or ReaderSettings(**notes["reader"] | changes)
+    settings = ReaderSettings(**(settings.model_dump() if settings else notes["reader"]) | changes)
     run = new_run(settings, Recipe(**notes["recipe"]), len(tensors["head.0.weight"]), notes["seed"], cache)
     trained_on, now = notes.get("models", {}).get("reader"), locate(settings.model).revision
     if trained_on not in (None, now):

@@ -73,6 +73,9 @@ class TrainSettings(Section):
     save_every: PositiveInt = 100
 
 
+SHAPES_NO_RUN = {"seeds", "objectives", "save_every"}  # these train settings say which runs are made, not how
+
+
 class EvaluateSettings(Section):
     threshold: Share = 0.7
     k: PositiveInt = 3

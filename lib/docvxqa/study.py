@@ -31,7 +31,7 @@ from docvxqa.results.rows import is_sound, read_rows, summarise, write_csv, writ
 from docvxqa.results.style import png
 from docvxqa.runs import Run, load_authors_run, load_run, new_run, save_run
 from docvxqa.selecting import rules_of, wiring_of
-from docvxqa.settings import Settings
+from docvxqa.settings import SHAPES_NO_RUN, Settings
 from docvxqa.tensorfiles import Tensors, checksum, load_if_sound
 from docvxqa.training import train
 
@@ -116,9 +116,7 @@ class Study:
     @cached_property
     def training_key(self) -> str:
         """All that a run depends on, but for its recipe and seed."""
-        settings = self.settings.model_dump(
-            include={"reader", "train"}, exclude={"train": {"seeds", "objectives", "save_every"}}
-        )
+        settings = self.settings.model_dump(include={"reader", "train"}, exclude={"train": SHAPES_NO_RUN})
         priors = checksum(read_priors(list(self.prior_files(self.data.train, self.data.validation))))
         questions = [self.plan.questions[split] for split in ("train", "validation")]
         return fingerprint(

@@ -7,6 +7,7 @@ import pandas as pd
 
 from docvxqa.pipeline.plan import read_manifest
 from docvxqa.results.rows import ARM, METRICS, read_rows
+from docvxqa.settings import SHAPES_NO_RUN
 
 TOLERANCE = 0.03  # in any arm's mean, beyond the range of its seeds
 SAME_ANSWERS = 0.8  # between fp32 and bf16, where rounding flips close answers and moves the means of few questions
@@ -20,7 +21,7 @@ def set_up_of(manifest: dict[str, Any]) -> tuple:
 
 def training_of(manifest: dict[str, Any]) -> tuple:
     """What shapes each trained run. Which other runs were made beside it does not."""
-    settings = manifest["settings"]["train"] | dict.fromkeys(("seeds", "objectives", "save_every"))
+    settings = manifest["settings"]["train"] | dict.fromkeys(SHAPES_NO_RUN)
     return settings, manifest["settings"]["checkpoint"], manifest["inputs"]["questions/train"]
 
 
