@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import nbformat
 import pandas as pd
@@ -16,7 +17,7 @@ from conftest import ROOT, make, make_command, wait_for
 from docvxqa import cli
 from docvxqa.audit.catalogue import DISCREPANCIES
 from docvxqa.errors import StudyError
-from docvxqa.pipeline.plan import Plan
+from docvxqa.pipeline.plan import Plan, read_manifest
 from docvxqa.pipeline.reference import update_reference
 from docvxqa.pipeline.stages import STAGES
 from docvxqa.profiles import load_settings
@@ -190,6 +191,24 @@ def test_one_table_joins_a_like_reference_and_replaces_an_unlike_one(copy, stage
     update_reference(plan)
     assert len(read_rows(plan.reference / "table1/rows.parquet")) and not (plan.reference / "report").exists()
     assert (plan.reference / "table2").exists() == kept
+
+
+@pytest.mark.parametrize("retrained, joins", [("/S-", True), ("/S+M+TI-", False)])
+def test_a_table_brings_its_retrained_runs_unless_a_kept_stage_tested_the_old_ones(copy, retrained, joins):
+    plan = Plan(load_settings("smoke"), copy, copy / "outputs")
+    update_reference(plan)
+    for name in ("table1", "table5", "discrepancies", "fidelity", "report"):
+        shutil.rmtree(plan.folder / name)
+    for path in plan.reference.rglob("manifest.json"):
+        manifest = json.loads(path.read_text())
+        manifest["outputs"] |= {name: "older" for name in manifest["outputs"] if retrained in name}
+        path.write_text(json.dumps(manifest))
+
+    with nullcontext() if joins else pytest.raises(StudyError, match="reference's table1 tested other trained runs"):
+        update_reference(plan)
+    for name in ("train", "table2"):
+        assert (read_manifest(plan.reference / name) == read_manifest(plan.folder / name)) == joins
+    assert (plan.reference / "table1/rows.parquet").is_file()
 
 
 def test_agreement_with_a_reference_can_fail(study, copy):

@@ -11,6 +11,7 @@ from docvxqa.pipeline.stages import FIDELITY, STAGES
 from docvxqa.results.agreement import set_up_of
 
 REPORTED = STAGES["report"].needs
+TESTS = (*REPORTED, *FIDELITY)
 
 
 def may_publish(name: str, generated: bool) -> bool:
@@ -21,9 +22,9 @@ def may_publish(name: str, generated: bool) -> bool:
 
 
 def runs_behind(folder: Path) -> set[str]:
-    """The hashes of the trained runs that a stage made or used."""
+    """The hashes of the `train` stage's runs that a stage made or used. Others that it trained are its own affair."""
     outputs = (read_manifest(folder) or {}).get("outputs", {})
-    return {content for name, content in outputs.items() if "runs/" in name}
+    return {content for name, content in outputs.items() if (folder / name).resolve().match("train/runs/*")}
 
 
 def copy_stages(plan: Plan, stages: list[str]) -> None:
@@ -35,27 +36,40 @@ def copy_stages(plan: Plan, stages: list[str]) -> None:
             if may_publish(name, generated):
                 shutil.copy(plan.folder / stage / name, plan.reference / stage)
     print(f"Copied {', '.join(stages)} to outputs/reference/{plan.settings.profile}")
+    shipped = WEIGHTS / "runs" / f"{plan.settings.profile}.safetensors"
+    if "train" in stages and shipped.exists():
+        shutil.copy(main_run(plan.folder), shipped)
+        print(f"Replaced the shipped run {shipped.name}")
 
 
-def can_join(plan: Plan, stage: str) -> bool:
-    """Whether the stage tested the reference's own trained runs. A fidelity study may train more beside them."""
-    tested, trained = runs_behind(plan.folder / stage), runs_behind(plan.reference / "train")
-    if not tested & trained:
-        return False
-    if stage in FIDELITY:
-        return True
-    ours, theirs = (read_manifest(folder / stage) for folder in (plan.folder, plan.reference))
-    return tested <= trained and ours is not None and theirs is not None and set_up_of(ours) == set_up_of(theirs)
+def brings_runs(plan: Plan, stages: list[str]) -> bool:
+    """Whether a table tested runs that the reference's `train` lacks, so that this run's `train` must come with it."""
+    trained = runs_behind(plan.reference / "train")
+    return any(runs_behind(plan.folder / name) - trained for name in stages if name in REPORTED)
+
+
+def obstacle(plan: Plan, stages: list[str]) -> str | None:
+    """Why the stages cannot join the reference, if they cannot."""
+    for name in stages:
+        if not runs_behind(plan.folder / name) & runs_behind(plan.reference / "train"):
+            return f"{name} tested other trained runs than the reference's"
+        ours, theirs = read_manifest(plan.folder / name), read_manifest(plan.reference / name)
+        if name in REPORTED and ours and theirs and set_up_of(ours) != set_up_of(theirs):
+            return f"{name} used another recipe, reader or prior than the reference's"
+    trained = runs_behind(plan.folder / "train")
+    orphans = [name for name in TESTS if name not in stages and runs_behind(plan.reference / name) - trained]
+    if orphans and brings_runs(plan, stages):
+        return f"The reference's {orphans[0]} tested other trained runs than this run's"
+    return None
 
 
 def add_stages(plan: Plan, stages: list[str]) -> None:
     """With a slow reader a whole run takes hours, so a reference may grow stage by stage."""
     if not stages:
         raise StudyError(f"{plan.folder} holds no finished run with these settings. Run `make repro` with them first.")
-    for name in stages:
-        if not can_join(plan, name):
-            raise StudyError(f"{name} tested other trained runs than the reference's. Run `make repro` to replace all.")
-    copy_stages(plan, stages)
+    if reason := obstacle(plan, stages):
+        raise StudyError(f"{reason}. Run `make repro` to replace all.")
+    copy_stages(plan, ["priors", "train", *stages] if brings_runs(plan, stages) else stages)
     if set(stages) & set(REPORTED) and (plan.reference / "report").exists():
         shutil.rmtree(plan.reference / "report")
         print("Removed the reference's report, which summed up the replaced rows")
@@ -65,14 +79,9 @@ def update_reference(plan: Plan) -> None:
     if plan.folder.resolve() == plan.reference.resolve():
         raise StudyError("OUT is the reference itself. Run into another folder first.")
     current = [stage.name for stage in STAGES.values() if plan.is_current(stage)]
-    reported = [name for name in current if name in REPORTED]
-    joining = [name for name in reported if can_join(plan, name)]
-    if "table1" not in current or ("report" not in current and joining == reported):
-        add_stages(plan, joining + [name for name in current if name in FIDELITY])
-        return
-    shutil.rmtree(plan.reference, ignore_errors=True)
-    copy_stages(plan, current)
-    shipped = WEIGHTS / "runs" / f"{plan.settings.profile}.safetensors"
-    if shipped.exists():
-        shutil.copy(main_run(plan.folder), shipped)
-        print(f"Replaced the shipped run {shipped.name}")
+    tests = [name for name in current if name in TESTS]
+    if "report" in current or ("table1" in current and obstacle(plan, tests)):
+        shutil.rmtree(plan.reference, ignore_errors=True)
+        copy_stages(plan, current)
+    else:
+        add_stages(plan, tests)
