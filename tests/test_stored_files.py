@@ -40,12 +40,14 @@ def test_a_version_1_run_opens_and_explains():
         3,
         4,
     ]
+    assert not load_run(RUN).recipe.warm_start
     assert explain(EXAMPLE.load_page(), EXAMPLE.question, run=RUN).answer == EXAMPLE.gold
 
 
 def test_a_version_1_result_opens_whole():
     assert read_manifest(OLD / "table5")["stage"] == "table5" and not altered_outputs(OLD / "table5")
     stored = pd.read_csv(OLD / "table5/table.csv")
+    stored = stored.loc[:, ~stored.columns.str.endswith(("_low", "_high"))]  # its bootstrap intervals were too narrow
     pd.testing.assert_frame_equal(
         summarise(read_rows(OLD / "table5/rows.parquet"))[stored.columns], stored, check_dtype=False
     )
