@@ -14,7 +14,7 @@ from docvxqa.data.generated import GENERATED, PRETRAINING_STREAM, generated_exam
 from docvxqa.data.pfl import read_pfl
 from docvxqa.data.splits import hold_out, sample, split_in_three
 from docvxqa.errors import StudyError
-from docvxqa.pretrain.reader import COURSES, practice_example
+from docvxqa.pretrain.reader import practice_example
 from docvxqa.settings import DataSettings
 from hypothesis import given
 from hypothesis import strategies as st
@@ -173,7 +173,7 @@ def test_no_generated_page_is_in_two_splits_or_in_pretraining():
         {e.load_page.sheet for name in GENERATED for e in generated_examples(name, split, 300)} for split in SPLITS
     ]
     rng = np.random.default_rng([PRETRAINING_STREAM, 0, 2])
-    sheets.append({practice_example(rng, COURSES[2], 1.0).load_page.sheet for _ in range(500)})
+    sheets.append({practice_example(rng, 1.0).load_page.sheet for _ in range(500)})
     assert len(set().union(*sheets)) == sum(map(len, sheets)) and PRETRAINING_STREAM not in range(len(SPLITS))
 
 

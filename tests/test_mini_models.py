@@ -1,15 +1,13 @@
-from docvxqa.data.generated import GENERATED, generated_examples
 from docvxqa.files import WEIGHTS
-from docvxqa.loading import load_prior
-from docvxqa.pretrain.checks import check_models
+from docvxqa.models import locate
+from docvxqa.pipeline.plan import read_manifest
+from test_stored_files import OLD
 
 
-def test_the_shipped_models_are_fit_for_the_study_on_unseen_pages(reader):
-    checks = check_models(
-        reader, load_prior("mini-colpali"), {n: generated_examples(n, "test", 200) for n in GENERATED}
-    )
-    assert checks.passed.all(), checks
+def test_the_models_that_stored_runs_name_are_as_they_were():
+    revisions = read_manifest(OLD / "table5")["models"]
+    assert {"reader": locate("mini-reader").revision, "prior": locate("mini-colpali").revision} == revisions
 
 
-def test_the_shipped_weights_are_small():
-    assert sum(path.stat().st_size for path in WEIGHTS.rglob("*.*")) < 10_000_000
+def test_each_shipped_model_is_small():
+    assert max(path.stat().st_size for path in WEIGHTS.rglob("*.*")) < 3_000_000

@@ -4,13 +4,13 @@ from docvxqa.pipeline.kernel import kernel
 
 
 def test_pretraining_runs_and_unfit_weights_are_not_shipped(tmp_path):
-    before = file_hash(WEIGHTS / "mini-reader/model.safetensors")
+    before = file_hash(WEIGHTS / "mini-reader-2/model.safetensors")
     result = make("pretrain", "PROFILE=smoke", f"OUT={tmp_path}")
     assert "the shipped weights stay" in result.stdout, result.stderr
     assert (
-        file_hash(WEIGHTS / "mini-reader/model.safetensors")
+        file_hash(WEIGHTS / "mini-reader-2/model.safetensors")
         == before
-        != file_hash(tmp_path / "pretrain/mini-reader/model.safetensors")
+        != file_hash(tmp_path / "pretrain/mini-reader-2/model.safetensors")
     )
 
 

@@ -24,6 +24,8 @@ class Example:
     load_page: Callable[[], Image.Image] = field(repr=False, compare=False)
     answer_boxes: tuple[Box, ...] = ()
     context_boxes: tuple[Box, ...] = ()
+    value_boxes: tuple[Box, ...] = ()  # every value on the page, the answer among them
+    label_boxes: tuple[Box, ...] = ()  # every label, the context among them
 
     @property
     def key(self) -> str:
@@ -39,3 +41,8 @@ class Example:
     @property
     def evidence_boxes(self) -> tuple[Box, ...]:
         return self.answer_boxes + self.context_boxes
+
+    @property
+    def rival_boxes(self) -> tuple[Box, ...]:
+        """The values that answer other questions."""
+        return tuple(box for box in self.value_boxes if box not in self.answer_boxes)

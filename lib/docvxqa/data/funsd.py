@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 
 from docvxqa.data.docvqa import read_json
@@ -29,12 +30,14 @@ def read_form(path: Path, picture: Path) -> list[Example]:
     links = [(key, value) for key, value in links if keys[key] and texts[value]]
     values_of = Counter(key for key, _ in links)
     repeats = Counter(text.lower() for text in keys.values())
+    boxes = {number: tuple(np.divide(entity["box"], sides).tolist()) for number, entity in entities.items()}
+    values, labels = (
+        tuple(box for number, box in boxes.items() if entities[number]["label"] == kind)
+        for kind in ("answer", "question")
+    )
     examples = []
     for key, value in links:
         if values_of[key] == 1 and repeats[keys[key].lower()] == 1:
-            answer_box, key_box = (
-                [edge / side for edge, side in zip(entities[i]["box"], sides, strict=True)] for i in (value, key)
-            )
             examples.append(
                 Example(
                     "funsd",
@@ -44,8 +47,10 @@ def read_form(path: Path, picture: Path) -> list[Example]:
                     f'What is entered for "{keys[key]}"?',
                     tuple(sorted({texts[value], as_printed(texts[value])})),
                     PageFile(picture),
-                    (tuple(answer_box),),  # type: ignore[arg-type]
-                    (tuple(key_box),),  # type: ignore[arg-type]
+                    (boxes[value],),
+                    (boxes[key],),
+                    values,
+                    labels,
                 )
             )
     return examples

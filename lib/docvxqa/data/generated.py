@@ -1,6 +1,7 @@
 """The generated data sets: `forms`, `invoices`, and `faded`, which is the same pages badly scanned."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -11,7 +12,7 @@ from docvxqa.data.sheets import KINDS, WORDINGS, Sheet, degrade, random_sheet
 
 GENERATED = (*KINDS, "faded")
 QUESTIONS_PER_PAGE = 2
-FADE = 0.9  # set on validation pages so that the small reader is right about two times in three
+FADE = 0.9  # set on validation pages so that the small reader is often right and often wrong
 PRETRAINING_STREAM = len(SPLITS)  # each split draws from its own random stream, and pretraining from another
 
 
@@ -25,17 +26,20 @@ class GeneratedPage:
     grain_seed: int = 0
 
     def __call__(self) -> Image.Image:
-        pixels = self.sheet.draw()
-        if self.fade:
-            pixels = degrade(pixels, self.fade, np.random.default_rng(self.grain_seed))
-        return Image.fromarray(pixels)
+        return Image.fromarray(drawn(self.sheet, self.fade, self.grain_seed))
+
+
+@lru_cache(maxsize=2048)  # 100 MB. Every arm and seed reads the same pages
+def drawn(sheet: Sheet, fade: float, grain_seed: int) -> np.ndarray:
+    return degrade(sheet.draw(), fade, np.random.default_rng(grain_seed)) if fade else sheet.draw()
 
 
 def ask(page: GeneratedPage, question: str, dataset: str, page_id: str, question_id: str) -> Example:
     label, column = page.asked
     answer_box, *context_boxes = page.sheet.boxes(label, column)
     answers = (page.sheet.values[label][column],)
-    return Example(dataset, question_id, page_id, page_id, question, answers, page, (answer_box,), tuple(context_boxes))
+    boxes = ((answer_box,), tuple(context_boxes), *page.sheet.value_and_label_boxes)
+    return Example(dataset, question_id, page_id, page_id, question, answers, page, *boxes)
 
 
 def generated_examples(dataset: str, split: Split, count: int) -> list[Example]:

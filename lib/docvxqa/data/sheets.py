@@ -1,6 +1,7 @@
 """Generated documents: forms of key-value fields, and invoices whose values need a row and a column."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -78,6 +79,11 @@ class Sheet:
             (col / cols, row / rows, (col + len(text) / CHARS_PER_PATCH) / cols, (row + 1) / rows)
             for row, col, text in self.spans(label, column)
         ]
+
+    @cached_property
+    def value_and_label_boxes(self) -> tuple[tuple[Box, ...], tuple[Box, ...]]:
+        entries = [self.boxes(*entry) for entry in self.entries]
+        return tuple(boxes[0] for boxes in entries), tuple(sorted({box for boxes in entries for box in boxes[1:]}))
 
     def lines(self) -> list[str]:
         rows, cols = self.shape

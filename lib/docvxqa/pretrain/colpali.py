@@ -1,25 +1,29 @@
-"""Teaches a small ColPali to find words and values on the generated pages, by retrieval alone.
+"""Teaches a small ColPali to find words and values on the generated pages.
 
-It is told which page a text belongs to, never where on the page it stands.
+It is told which words stand in each patch, much as the real one's backbone learned to read. It sees no question.
 """
 
+import math
 import string
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 import torch
-from colpali_engine.loss import ColbertLoss
 from colpali_engine.models import ColPali, ColPaliProcessor
+from PIL import Image
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
+from torch.nn.functional import leaky_relu
 from transformers import PaliGemmaConfig, PreTrainedTokenizerFast, SiglipImageProcessor
 
 from docvxqa.data.generated import GeneratedPage
-from docvxqa.data.glyphs import PATCH_HEIGHT, PATCH_WIDTH
-from docvxqa.data.sheets import COLUMNS, ITEMS, KEYS, KINDS, SHAPES, SYMBOLS, WORDINGS, Sheet, random_sheet
+from docvxqa.data.glyphs import CHARS_PER_PATCH, PATCH_HEIGHT, PATCH_WIDTH
+from docvxqa.data.sheets import COLUMNS, ITEMS, KEYS, KINDS, SHAPES, SYMBOLS, WORDINGS, random_sheet, random_value
 from docvxqa.priors.colpali import ColPaliPrior, on_canvas, whole_page_maps
 
-WIDTH, STRAY_WEIGHT = 128, 1000.0
+WIDTH, STRAY_WEIGHT = 128, 300.0
+LOOKS = sorted({*KEYS.values(), *COLUMNS.values()})
 SIDE = max(max(shape) for shape in SHAPES)  # patches along the canvas
 CANVAS = (SIDE * PATCH_WIDTH, SIDE * PATCH_HEIGHT)
 PIECES = pre_tokenizers.Split(Regex(r"[a-z]{2,}|[^\s?,.][^\s?,]?|(?<=\d)\.\d"), "removed", invert=True)
@@ -63,43 +67,41 @@ def new_colpali() -> ColPaliPrior:
     return ColPaliPrior(model, processor, whole_page_maps)
 
 
-def practice_texts(sheet: Sheet, rng: np.random.Generator) -> list[str]:
-    """Three questions that the sheet answers, and three of its values."""
-    entries = [sheet.entries[i] for i in rng.integers(len(sheet.entries), size=3)]
-    questions = [sheet.question(i, j, int(rng.integers(len(WORDINGS[sheet.kind])))) for i, j in entries]
-    return questions + [sheet.values[label][column] for label, column in entries]
+def practice_page(tokenizer: PreTrainedTokenizerFast, rng: np.random.Generator) -> tuple[Image.Image, np.ndarray]:
+    """A page, and how like each token each of its patches should be.
+
+    Values are drawn apart from their labels, so that a value's look is no clue to a label.
+    """
+    sheet = random_sheet(KINDS[rng.integers(len(KINDS))], rng)
+    values = tuple(tuple(random_value(LOOKS[rng.integers(len(LOOKS))], rng) for _ in row) for row in sheet.values)
+    sheet, fade = replace(sheet, values=values), rng.uniform(0, 0.9) * (rng.random() < 0.15)
+    likeness = np.zeros((SIDE, SIDE, tokenizer.vocab_size), np.float32)
+    for row, col, text in {span for entry in sheet.entries for span in sheet.spans(*entry)}:
+        word = text.rstrip(":")
+        tokens = tokenizer.encode(word, add_special_tokens=False)
+        # A patch holds two pieces of a value, and a unit vector can be no more like both than this.
+        likeness[row, col : col + math.ceil(len(word) / CHARS_PER_PATCH), tokens] = len(tokens) ** -0.5
+    page = GeneratedPage(sheet, (0, 0), fade, int(rng.integers(2**32, 2**62)))()
+    return on_canvas(page, CANVAS), likeness.reshape(SIDE**2, -1)
 
 
 def pretrain_colpali(prior: ColPaliPrior, steps: int, rng: np.random.Generator) -> Iterator[dict[str, float]]:
-    """Train in place, yielding each step's loss.
-
-    Pages are sparse, so that a text fits few in its batch, and of one kind, so that a question's wording tells nothing.
-    """
-    model, processor, retrieval = prior.model, prior.processor, ColbertLoss(temperature=0.05, normalize_scores=False)
-    optimiser = torch.optim.AdamW(model.parameters(), 2e-3, betas=(0.9, 0.98), fused=True)
+    """Train in place, yielding each step's losses. Every token that a patch does not hold is a negative for it."""
+    model, processor = prior.model, prior.processor
+    vocabulary = torch.arange(processor.tokenizer.vocab_size)[None]
+    optimiser = torch.optim.AdamW(model.parameters(), betas=(0.9, 0.98), fused=True)
     for step in range(steps):
-        optimiser.param_groups[0]["lr"] = 2e-3 * np.interp(step / steps, [0, 0.03, 0.6, 1], [0.05, 1, 1, 0.05])
-        sheets = [random_sheet(KINDS[step % len(KINDS)], rng, rng.uniform(0.1, 0.4)) for _ in range(16)]
-        fades = rng.uniform(0, 0.8, len(sheets)) * (rng.random(len(sheets)) < 0.15)
-        pages = [
-            GeneratedPage(sheet, (0, 0), fade, int(rng.integers(2**32, 2**62)))()
-            for sheet, fade in zip(sheets, fades, strict=True)
-        ]
-        inputs = processor.process_images([on_canvas(page, CANVAS) for page in pages])
+        optimiser.param_groups[0]["lr"] = 2e-3 * np.interp(step / steps, [0, 0.03, 0.6, 1], [0.05, 1, 1, 0.02])
+        pages, likenesses = zip(*(practice_page(processor.tokenizer, rng) for _ in range(8)), strict=True)
+        inputs, wanted = processor.process_images(list(pages)), torch.from_numpy(np.stack(likenesses))
         inputs.pop("labels", None)
-        page_embeddings = model(**inputs)[:, : SIDE**2]
-        texts = [text for turn in zip(*(practice_texts(sheet, rng) for sheet in sheets), strict=True) for text in turn]
-        queries = processor.process_texts(texts)
-        own = ~torch.isin(queries["input_ids"], torch.tensor(processor.tokenizer.all_special_ids))
-        tokens = model(**queries)
-        token_means = tokens * (own / own.sum(1, keepdim=True))[..., None]
-        loss = torch.stack([retrieval(turn, page_embeddings) for turn in token_means.split(len(sheets))]).mean()
-        # Retrieval sees only each token's best patch. This keeps the others near zero, and above all not
-        # below it: one deep trough would lift the whole background of a map that is stretched to [0, 1].
-        similarities = tokens[own] @ page_embeddings.flatten(0, 1).T
-        stray = torch.nn.functional.leaky_relu(-similarities, 0.2).square().mean()
+        tokens = model(input_ids=vocabulary, attention_mask=torch.ones_like(vocabulary))[0]
+        similarities = model(**inputs)[:, : SIDE**2] @ tokens.T
+        missed = (wanted - similarities)[wanted > 0].square().mean()
+        # Below zero counts more: one deep trough would lift the whole background of a map stretched to [0, 1].
+        stray = (leaky_relu(-similarities, 0.5) * (wanted == 0)).square().mean()
         optimiser.zero_grad()
-        (loss + STRAY_WEIGHT * stray).backward()
+        (missed + STRAY_WEIGHT * stray).backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimiser.step()
-        yield {"step": step, "retrieval": loss.item()}
+        yield {"step": step, "missed": missed.item(), "stray": stray.item()}

@@ -1,18 +1,19 @@
 """Teaches a small Pix2Struct to read the generated pages.
 
 From answers alone it does not learn in minutes. So throw-away heads tell the encoder what each patch says, which
-label and column own it, and what is asked; they fade out before the end. Pages fill up as training goes, and many
-are partly hidden, because a reader that has never seen a masked page cannot judge one.
+label and column own it, and what is asked. Pages fill up as training goes, and many are partly hidden,
+because a reader that has never seen a masked page cannot judge one.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import matplotlib
 import numpy as np
 import torch
+from einops import rearrange
 from PIL import Image, ImageDraw, ImageFont
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, processors
 from torch import Tensor, nn
@@ -29,36 +30,19 @@ from docvxqa.data.glyphs import (
     PATCH_WIDTH,
     char_codes,
 )
-from docvxqa.data.sheets import COLUMNS, ITEMS, KEYS, KINDS, SHAPES, WORDINGS, Kind, random_sheet
+from docvxqa.data.sheets import COLUMNS, ITEMS, KEYS, KINDS, SHAPES, WORDINGS, Sheet, random_sheet
+from docvxqa.pretrain.muon import muon_step
 from docvxqa.readers.base import Batch
 from docvxqa.readers.pix2struct import IGNORED, Pix2StructReader, attention_bias
 from docvxqa.readers.pix2struct_patches import typeset_patches
 
 WIDTH, HEADS = 96, 4
+ADAM_RATE, MUON_RATE = 3e-3, 4e-3
 LABELS, HEADINGS = [*KEYS, *ITEMS], ["", *COLUMNS]
-# Per patch: its four characters; the label and column that own it; the label and column asked for.
-HINT_SIZES = [len(ALPHABET)] * CHARS_PER_PATCH + [len(LABELS), len(HEADINGS)] * 2
-
-
-@dataclass(frozen=True)
-class Course:
-    steps: int
-    kinds: tuple[Kind, ...]  # drawn from evenly
-    first_fullness: float = 1.0
-    first_occlusion: float = 0.5
-    shuffled_headings: bool = False
-    hint_weight: float = 1.0
-    learning_rate: float = 2e-3
-
-
-# After the first course the reader tells columns apart by how their values look, and confuses Net with Cost.
-# The second mixes up the headings, so that it has to read them, and shows it where they are.
-# The third has no hints at all.
-COURSES = (
-    Course(4000, KINDS, first_fullness=0.1, first_occlusion=0.0),
-    Course(1500, (*KINDS, "invoices"), first_occlusion=0.2, shuffled_headings=True),
-    Course(800, KINDS, hint_weight=0.0, learning_rate=4e-4),
-)
+HIDDEN_LABEL, HIDDEN_HEADING = len(LABELS), len(HEADINGS)
+# Per patch: its four characters; the label and column that own it; the label and column asked for; and whether
+# its word stands in the question, without which no small mask head can learn all the labels in a few seconds.
+HINT_SIZES = [len(ALPHABET)] * CHARS_PER_PATCH + [len(LABELS) + 1, len(HEADINGS) + 1] * 2 + [2]
 
 
 def draw_glyphs() -> np.ndarray:
@@ -102,9 +86,9 @@ def new_reader() -> Pix2StructReader:
     return Pix2StructReader(model, tokenizer, typeset_patches, max((r + 1) * c for r, c in SHAPES), max_answer_tokens=8)
 
 
-def practice_example(rng: np.random.Generator, course: Course, fullness: float) -> Example:
-    sheet = random_sheet(course.kinds[rng.integers(len(course.kinds))], rng, fullness)
-    if course.shuffled_headings:
+def practice_example(rng: np.random.Generator, fullness: float) -> Example:
+    sheet = random_sheet(KINDS[rng.integers(len(KINDS))], rng, fullness)
+    if rng.random() < 0.7:  # or it would tell columns apart by how their values look, and confuse Net with Cost
         sheet = replace(sheet, columns=tuple(rng.permutation(sheet.columns).tolist()))
     page = GeneratedPage(sheet, sheet.entries[rng.integers(len(sheet.entries))])
     if rng.random() < 0.15:
@@ -114,28 +98,43 @@ def practice_example(rng: np.random.Generator, course: Course, fullness: float) 
 
 
 def occlusion(batch: Batch, share: float, rng: np.random.Generator) -> Tensor:
-    """Hide a random part of `share` of the pages, sparing header and evidence."""
-    kept_share = np.where(rng.random(len(batch.grids)) < share, rng.uniform(-0.15, 1, len(batch.grids)), 1)
-    kept = rng.random(batch.real.shape) < kept_share[:, None]
+    """Hide a part of `share` of the pages, sparing header and evidence.
+
+    Values, labels and the rest each keep their own share, often all or none: masks do not hide evenly.
+    """
+    kept = np.ones(batch.real.shape, bool)
     for row, grid, example in zip(kept, batch.grids, batch.examples, strict=True):
-        row[grid.page_slots] |= grid.coverage(example.evidence_boxes).ravel() > 0
-    return torch.from_numpy(kept) | batch.header
+        if rng.random() < share:
+            values, labels, chances = rng.uniform([-0.2, -0.5, -0.7], [1.5, 1.2, 1.1])
+            chances = np.where(grid.coverage(example.label_boxes) > 0, labels, chances)
+            chances = np.where(grid.coverage(example.value_boxes) > 0, values, chances)
+            shown = (rng.random(grid.page_shape) < chances) | (grid.coverage(example.evidence_boxes) > 0)
+            row[grid.page_slots] = shown.ravel()
+    return torch.from_numpy(kept)
+
+
+def sheet_of(example: Example) -> tuple[Sheet, tuple[int, int]]:
+    assert isinstance(example.load_page, GeneratedPage)
+    return example.load_page.sheet, example.load_page.asked
 
 
 def hints(batch: Batch, kept: Tensor) -> tuple[Tensor, Tensor]:
     """Targets for the throw-away heads, where the page still shows them, and each answer's slot."""
     targets, answer_slots = np.full((*kept.shape, len(HINT_SIZES)), IGNORED), []
     for target, visible, grid, example in zip(targets, kept.numpy(), batch.grids, batch.examples, strict=True):
-        page = example.load_page
-        assert isinstance(page, GeneratedPage)
-        sheet, on_page = page.sheet, target[grid.page_slots].reshape(*grid.page_shape, -1)
+        (sheet, asked), shown = sheet_of(example), grid.page(visible)
+        on_page = target[grid.page_slots].reshape(*grid.page_shape, -1)
         chars = char_codes(sheet.lines()).reshape(*grid.page_shape, CHARS_PER_PATCH)
         on_page[..., :CHARS_PER_PATCH] = np.where(chars.any(-1, keepdims=True), chars.astype(int), IGNORED)
         owners = {(i, j): [LABELS.index(sheet.labels[i]), HEADINGS.index(sheet.columns[j])] for i, j in sheet.entries}
-        for entry in sheet.entries if visible.all() else [page.asked]:
-            on_page[sheet.value_place(*entry)][CHARS_PER_PATCH:] = owners[entry] + owners[page.asked]
+        for entry, (label, heading) in owners.items():
+            row, col = sheet.value_place(*entry)
+            label = label if shown[sheet.places[entry[0]]] else HIDDEN_LABEL
+            heading = heading if sheet.kind == "forms" or shown[sheet.heading_row, col] else HIDDEN_HEADING
+            on_page[row, col, CHARS_PER_PATCH:-1] = [label, heading, *owners[asked]]
+        on_page[..., -1] = np.where(chars.any(-1), grid.coverage(example.context_boxes) > 0, IGNORED)
         target[~visible] = IGNORED
-        answer_slots.append(grid.page_slots.start + np.ravel_multi_index(sheet.value_place(*page.asked), sheet.shape))
+        answer_slots.append(grid.page_slots.start + np.ravel_multi_index(sheet.value_place(*asked), sheet.shape))
     return torch.from_numpy(targets), torch.tensor(answer_slots)
 
 
@@ -144,48 +143,53 @@ def hint_loss(head: nn.Module, states: Tensor, targets: Tensor, answer_slots: Te
     *guesses, is_answer = head(states[marked]).split([*HINT_SIZES, 1], dim=-1)
     losses = [nn.functional.cross_entropy(g, t) for g, t in zip(guesses, targets[marked].T, strict=True)]
     answer_scores = states.new_full(marked.shape, -1e4).masked_scatter(marked, is_answer)
-    characters, owners = torch.stack(losses).split(CHARS_PER_PATCH)
-    return characters.mean() + owners.sum() / 2 + nn.functional.cross_entropy(answer_scores, answer_slots) / 2
+    characters, owners, asked = torch.stack(losses).tensor_split([CHARS_PER_PATCH, -1])
+    pointing = nn.functional.cross_entropy(answer_scores, answer_slots)
+    return characters.mean() + owners.sum() / 2 + 2 * asked.sum() + pointing / 2
 
 
-def heading_loss(reader: Pix2StructReader, batch: Batch) -> Tensor:
-    """Shows one attention head of the first layer that a value's heading stands above it."""
-    triples = []
+def looking_loss(reader: Pix2StructReader, batch: Batch, inputs: Tensor) -> Tensor:
+    """Shows the first layer's first attention head where a value's heading stands, and its second where its label."""
+    looks = []
     for i, (grid, example) in enumerate(zip(batch.grids, batch.examples, strict=True)):
-        assert isinstance(example.load_page, GeneratedPage)
-        sheet, start = example.load_page.sheet, grid.page_slots.start
-        places = [sheet.value_place(*entry) for entry in sheet.entries if sheet.kind == "invoices"]
-        triples += [
-            (i, start + row * grid.cols + col, start + sheet.heading_row * grid.cols + col) for row, col in places
-        ]
-    pages, values, headings = torch.tensor(triples).T
+        sheet, slots = sheet_of(example)[0], grid.page(np.arange(reader.slots))
+        for label, column in sheet.entries:
+            row, col = sheet.value_place(label, column)
+            looks.append((i, 1, slots[row, col], slots[sheet.places[label]]))
+            looks += [(i, 0, slots[row, col], slots[sheet.heading_row, col])] * (sheet.kind == "invoices")
+    pages, heads, values, owners = torch.tensor(looks).T
     layer = reader.model.encoder.encoder.layer[0]
-    normed = layer.pre_attention_layer_norm(reader.model.encoder.embeddings(reader.inputs(batch)))
-    queries, keys = (project(normed)[..., : WIDTH // HEADS] for project in (layer.attention.query, layer.attention.key))
-    return nn.functional.cross_entropy((queries @ keys.mT)[pages, values], headings)
+    normed = layer.pre_attention_layer_norm(reader.model.encoder.embeddings(inputs))
+    queries, keys = (
+        rearrange(project(normed), "batch slots (heads d) -> batch heads slots d", heads=HEADS)[:, :2]
+        for project in (layer.attention.query, layer.attention.key)
+    )
+    return nn.functional.cross_entropy((queries @ keys.mT)[pages, heads, values], owners)
 
 
-def pretrain_reader(reader: Pix2StructReader, course: Course, rng: np.random.Generator) -> Iterator[dict[str, float]]:
-    """Train in place, yielding each step's losses."""
+def pretrain_reader(reader: Pix2StructReader, steps: int, rng: np.random.Generator) -> Iterator[dict[str, float]]:
+    """Train in place, yielding each step's losses. The layers' matrices take Muon's steps, and the rest Adam's."""
     head = nn.Linear(WIDTH, sum(HINT_SIZES) + 1)
-    parameters = [*reader.model.parameters(), *head.parameters()]
-    optimiser = torch.optim.AdamW(parameters, betas=(0.9, 0.98), fused=True)
-    for step in range(course.steps):
-        progress = step / course.steps
-        optimiser.param_groups[0]["lr"] = course.learning_rate * np.interp(
-            progress, [0, 0.02, 0.6, 1], [0.05, 1, 1, 0.02]
-        )
-        fullness = float(np.interp(progress, [0, 0.25], [course.first_fullness, 1]))
-        batch = reader.prepare([practice_example(rng, course, fullness) for _ in range(32)])
-        kept = occlusion(batch, float(np.interp(progress, [0.2, 0.5], [course.first_occlusion, 0.5])), rng)
-        bias = attention_bias(batch.real.float())
-        states = reader.encode(reader.inputs(batch, kept.float()), bias)
+    weights = dict(reader.model.named_parameters()) | dict(head.named_parameters())
+    inner = [name for name, w in weights.items() if w.ndim == 2 and ".layer." in name and "bias" not in name]
+    matrices, momenta = [weights[name] for name in inner], [torch.zeros_like(weights[name]) for name in inner]
+    adam = torch.optim.AdamW([w for name, w in weights.items() if name not in inner], betas=(0.9, 0.98), fused=True)
+    for step in range(steps):
+        progress = step / steps
+        pace = float(np.interp(progress, [0, 0.02, 0.5, 1], [0.05, 1, 1, 0.02]))
+        fullness = float(np.interp(progress, [0, 0.25], [0.1, 1]))
+        batch = reader.prepare([practice_example(rng, fullness) for _ in range(32)])
+        kept = occlusion(batch, float(np.interp(progress, [0.1, 0.4], [0, 0.6])), rng)
+        inputs, bias = reader.inputs(batch, kept.float()), attention_bias(batch.real.float())
+        states = reader.encode(inputs, bias)
         answer = reader.follow(states, bias, [example.gold for example in batch.examples])[0].mean()
         hint = hint_loss(head, states, *hints(batch, kept))
-        if course.shuffled_headings:
-            hint = hint + heading_loss(reader, batch)
-        optimiser.zero_grad()
-        (answer + float(np.interp(progress, [0.6, 0.8], [course.hint_weight, 0])) * hint).backward()
-        nn.utils.clip_grad_norm_(parameters, 1.0)
-        optimiser.step()
+        hint = hint + looking_loss(reader, batch.pick(range(8)), inputs[:8])  # places are soon learned
+        reader.model.zero_grad()
+        head.zero_grad()
+        (answer + hint).backward()
+        nn.utils.clip_grad_norm_(weights.values(), 1.0)
+        adam.param_groups[0]["lr"] = pace * ADAM_RATE
+        adam.step()
+        muon_step(matrices, momenta, pace * MUON_RATE)
         yield {"step": step, "answer": answer.item(), "hints": hint.item()}

@@ -10,8 +10,10 @@ from docvxqa.pipeline.plan import Plan
 
 PAPER_MODELS = ("google/pix2struct-docvqa-base", "vidore/colpali-v1.2")
 STAND_INS = {
-    "mini-reader": "a small stand-in Pix2Struct trained here",
-    "mini-colpali": "a small stand-in ColPali trained here",
+    "mini-reader-2": "a small stand-in Pix2Struct trained here",
+    "mini-colpali-2": "a small stand-in ColPali trained here",
+    "mini-reader": "the first small stand-in Pix2Struct, which fails its control",
+    "mini-colpali": "the first small stand-in ColPali, which fails its control",
 }
 PRIOR_KINDS = {"colpali": "ColPali", "colsmol": "ColSmol", "ocr": "OCR words, not ColPali, matched by"}
 
