@@ -12,14 +12,14 @@ OPTIONS = --profile="$$PROFILE" --out="$$OUT" --set="$$SET" --data="$$DATA" --qu
 DOCVXQA = $(PYTHON) -m docvxqa
 LAUNCH ?= $(PYTHON) $(if $(PROCESSES),-m torch.distributed.run --standalone --nproc-per-node=$(PROCESSES))
 CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
-STAGES := repro priors train table1 table2 table5 discrepancies report fidelity \
+STAGES := repro priors train controls table1 table2 table5 discrepancies report fidelity \
 	$(addprefix fidelity/,curves causal evidence priors weights)
 
 .PHONY: $(STAGES) help setup check audit reference bench pretrain lab test test-real lint
 .NOTPARALLEL: # stages share files and cores
 
 help:
-	@echo 'make repro       priors, train, table1, table2, table5, discrepancies, report (each is also a target)'
+	@echo 'make repro       priors, train, controls, table1, table2, table5, discrepancies, report (each is also a target)'
 	@echo 'make check       check settings, data, models and disk, and forecast time and memory'
 	@echo 'make audit       read the released code: UPSTREAM=<folder or git URL>'
 	@echo 'make fidelity    five studies of whether the mask is a real explanation (one alone: fidelity/causal)'

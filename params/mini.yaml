@@ -3,4 +3,7 @@ data:
   sets:
     forms: {train: 800, validation: 50, test: 300}
     invoices: {train: 800, validation: 50, test: 300}
-    faded: {train: 0, validation: 0, test: 300}
+    faded: {train: 0, validation: 0, test: 100}  # the stress set fails a control, so it gets no verdicts to detect
+# Chosen by Eq. 3 on validation pages.
+train: {seeds: [0, 1, 2, 3, 4], steps: 150, reader_lr: 1e-5, head_lr: 2e-3, decay: true, checks: 3}
+discrepancies: {questions: 100}

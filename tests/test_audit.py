@@ -199,7 +199,8 @@ def test_every_switch_has_an_arm_and_the_default_trains_only_the_main_ones():
     switches = list(DISCREPANCIES)[:17]
     assert set(switches) <= set(FLIPS) and all(switch.replace("-", "_") in Recipe.model_fields for switch in switches)
     trained = {arm.name: arm.seeds for arm in plan_arms(load_settings("mini")) if arm.trains and not arm.left_out}
-    main = ["corrected", "decoder-frozen", "encoder-frozen", "decoder-alone", "gamma-beta"]
-    assert trained == dict.fromkeys([*main, "paper", "released"], [0])
+    judged = ["corrected", "decoder-frozen", "gamma-beta", "warm-start"]
+    main = [*judged, "encoder-frozen", "decoder-alone"]
+    assert trained == dict.fromkeys([*main, "paper", "released"], [0]) | dict.fromkeys(judged, [0, 1, 2, 3, 4])
     everything = plan_arms(load_settings("mini", ["discrepancies.train=all"]))
     assert all(not arm.left_out and len(arm.seeds) == (5 if arm.name in main else 3) for arm in everything)

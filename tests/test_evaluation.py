@@ -74,6 +74,13 @@ def test_rows_do_not_depend_on_batch_mates_or_other_selections(reader, examples)
     assert {row["patch_budget"] for row in together} == {112}
 
 
+def test_an_answer_survives_if_it_is_the_judges_own_even_when_both_are_wrong(reader, examples):
+    batch = reader.prepare([replace(example, answers=("never said",)) for example in examples])
+    trials = {"base": (reader, [Selection(cut=0.01), Selection(cut=0.01, remove=True)])}
+    rows = evaluate_batch(batch, explainers.true_evidence(), trials, Rules(), 9)
+    assert [row["survives"] for row in rows] == [1] * 6 + [0] * 6 and not any(row["accuracy"] for row in rows)
+
+
 def test_a_wrong_answer_is_traced_to_its_field(examples):
     example, sheet = examples[-1], examples[-1].load_page.sheet
     other = next(entry for entry in sheet.entries if score([sheet.values[entry[0]][entry[1]]], example.gold)[1] == 0)

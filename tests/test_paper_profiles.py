@@ -12,6 +12,7 @@ from docvxqa.results.rows import read_rows
 SMALL = (
     "reader.max_patches=64 reader.max_answer_tokens=3 train.head_width=16 train.steps=2 train.checks=1 "
     "evaluate.thresholds=[0.7] evaluate.baseline_thresholds=[0.5] evaluate.areas=[0.25] evaluate.ks=[1,3] "
+    "train.warm_steps=2 "
     "fidelity.areas=[0.1,0.25] fidelity.randomised=[1] fidelity.prior_weights=[5] fidelity.minimality_weights=[0.5]"
 )
 

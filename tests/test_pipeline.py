@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 from contextlib import nullcontext
+from itertools import product
 
 import nbformat
 import pandas as pd
@@ -21,8 +22,9 @@ from docvxqa.pipeline.plan import Plan, read_manifest
 from docvxqa.pipeline.reference import update_reference
 from docvxqa.pipeline.stages import STAGES
 from docvxqa.profiles import load_settings
+from docvxqa.recipes import OBJECTIVES
 from docvxqa.results.agreement import agreement
-from docvxqa.results.claims import CLAIMS
+from docvxqa.results.claims import NAMED_CHECKS, PAPER_CLAIMS
 from docvxqa.results.rows import ARM, COLUMNS, METRICS, read_rows, write_rows
 from docvxqa.study import open_study
 
@@ -45,7 +47,9 @@ def study(tmp_path_factory):
         '{"argv": ["false"], "display_name": "", "language": "python"}'
     )
     subprocess.run([sys.executable, "-m", "docvxqa", "init", folder := scratch / "my study"], check=True)
-    succeeded(make("-j2", "fidelity", "repro", "PROFILE=smoke", folder=folder, JUPYTER_PATH=str(scratch)))
+    succeeded(
+        make("-j2", "fidelity", "repro", "PROFILE=smoke", folder=folder, JUPYTER_PATH=str(scratch), OMP_NUM_THREADS="1")
+    )
     return folder
 
 
@@ -66,29 +70,61 @@ def test_every_stage_leaves_its_notebooks_and_a_full_manifest(study):
     assert {name for name in numbered - staged if ".ipynb_checkpoints" not in name} == {"00_index.ipynb"}
 
 
-@pytest.mark.parametrize("stage", ["table1", "table2", "table5", "discrepancies", "fidelity/curves"])
+@pytest.mark.parametrize("stage", ["controls", "table1", "table2", "table5", "discrepancies", "fidelity/curves"])
 def test_a_table_is_the_means_of_its_rows(study, stage):
     rows, table = (
         read_rows(study / f"outputs/smoke/{stage}/rows.parquet"),
         pd.read_csv(study / f"outputs/smoke/{stage}/table.csv"),
     )
     assert list(rows.columns[: len(COLUMNS)]) == COLUMNS and not rows.duplicated([*ARM, "seed", "question_id"]).any()
+    assert rows.survives.notna().equals(rows.judge != "none")
     pd.testing.assert_frame_equal(table[ARM + METRICS], rows.groupby(ARM, sort=False, as_index=False)[METRICS].mean())
 
 
 def test_the_report_has_every_claim_and_check_and_needs_no_other_file(study):
     folder = study / "outputs/smoke"
     page = (folder / "report/report.html").read_text(encoding="utf-8")
-    assert list(pd.read_csv(folder / "report/claims.csv").id) == list(CLAIMS)
+    assert list(pd.read_csv(folder / "report/claims.csv").id) == [claim.id for claim in (*PAPER_CLAIMS, *NAMED_CHECKS)]
     assert list(pd.read_csv(folder / "discrepancies/checks.csv").id) == list(DISCREPANCIES)
     assert "fidelity/weights/rows.parquet" in page and "not the paper&#39;s set-up" in page
     assert all(link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="([^"]*)', page))
 
 
+def test_a_failed_control_withholds_its_claims_verdicts_by_name(study):
+    controls = pd.read_csv(study / "outputs/smoke/controls/controls.csv")
+    assert list(controls) == ["id", "dataset", "value", "bound", "passed"] and controls.id.nunique() == 7
+    assert not controls[controls.id == "sensitive"].passed.any()  # four questions can detect nothing
+    by_set = pd.read_csv(study / "outputs/smoke/report/claims_by_set.csv").query("id == 'decoder-frozen'")
+    assert list(by_set.dataset) == ["forms", "invoices", "faded"] and set(by_set.verdict) == {"inconclusive"}
+    assert by_set.evidence.str.match(r"Failed on \w+: [^;]*sensitive").all()
+
+
+def test_an_objective_without_the_prior_never_sees_it(study, monkeypatch, tmp_path):
+    monkeypatch.chdir(study)
+    opened, heads = open_study("train", "smoke", [], "outputs"), {}
+    for objective, source in product(("S+M", "S+M+TI"), ("both", "evidence")):
+        recipe = opened.settings.recipe.but(**OBJECTIVES[objective], prior_source=source)
+        training = opened.settings.train.model_copy(update={"steps": 1, "head_lr": 0})  # only a warm start moves it
+        heads[objective, source] = opened.train_run(recipe, 0, training, tmp_path / "progress").head[0].weight
+    assert [heads[name, "both"].equal(heads[name, "evidence"]) for name in ("S+M", "S+M+TI")] == [True, False]
+
+
+def test_two_workers_give_what_one_gives(study, tmp_path):
+    succeeded(make("table5", "PROFILE=smoke", f"OUT={tmp_path}", folder=study, OMP_NUM_THREADS="2"))
+    for stage in ("controls", "table5"):
+        one, two = (out / "smoke" / stage for out in (study / "outputs", tmp_path))
+        pd.testing.assert_frame_equal(read_rows(one / "rows.parquet"), read_rows(two / "rows.parquet"))
+        assert read_manifest(one)["outputs"].keys() == read_manifest(two)["outputs"].keys()
+
+
 def test_a_second_run_does_nothing_and_a_new_k_does_not_train(copy):
     assert ran(make("repro", "PROFILE=smoke", folder=copy)) == []
-    assert ran(make("table5", "PROFILE=smoke", "SET=evaluate.k=2 evaluate.ks=[2, 4]", folder=copy)) == ["table5"]
-    assert not (copy / "outputs/smoke/table5/runs").exists()
+    runs = {path: path.stat().st_mtime_ns for path in copy.glob("outputs/smoke/*/runs/*")}
+    assert ran(make("table5", "PROFILE=smoke", "SET=evaluate.k=2 evaluate.ks=[2, 4]", folder=copy)) == [
+        "controls",
+        "table5",
+    ]
+    assert runs == {path: path.stat().st_mtime_ns for path in copy.glob("outputs/smoke/*/runs/*")}
 
 
 def test_a_damaged_run_is_named_and_made_again_the_same(copy):
@@ -215,20 +251,20 @@ def test_agreement_with_a_reference_can_fail(study, copy):
     ours, reference = study / "outputs/smoke/table1", copy / "outputs/smoke/table1"
     assert agreement(ours, reference)["agrees"] == "yes"
     rows = read_rows(reference / "rows.parquet")
-    write_rows(reference / "rows.parquet", rows.assign(anls=rows.anls + 0.04 * (rows.method == "rollout")))
+    write_rows(reference / "rows.parquet", rows.assign(anls=rows.anls + 0.06 * (rows.method == "rollout")))
     assert agreement(ours, reference)["agrees"] == "no"
 
 
-@pytest.mark.parametrize("shift, verdict", [(0.22, "yes"), (-0.22, "yes"), (0.24, "no")])
-def test_a_trained_mean_may_move_as_far_as_its_seeds_differ(study, tmp_path, shift, verdict):
+@pytest.mark.parametrize("shift, verdict", [(0.04, "yes"), (-0.04, "yes"), (0.06, "no")])
+def test_other_seeds_must_give_the_same_headline_means_however_they_spread(study, tmp_path, shift, verdict):
     source = study / "outputs/smoke/table5"
     rows = read_rows(source / "rows.parquet")
-    for name, anls in (("then", 0.4), ("now", 0.4 + shift)):
+    for name, anls, seed in (("then", 0.4, 0), ("now", 0.4 + shift, 5)):
         shutil.copytree(source, tmp_path / name)
-        seeds = [rows.assign(seed=0, anls=anls), rows.assign(seed=1, anls=anls + 0.1)]
+        seeds = [rows.assign(seed=seed, anls=anls), rows.assign(seed=seed + 1, anls=anls + 0.3)]
         write_rows(tmp_path / name / "rows.parquet", pd.concat(seeds))
     found = agreement(tmp_path / "now", tmp_path / "then")
-    assert (found["agrees"], found["largest change in a mean, trained"]) == (verdict, f"{abs(shift):.3f}")
+    assert (found["agrees"], found["largest change in a headline mean"]) == (verdict, f"{abs(shift):.3f}")
 
 
 @pytest.mark.parametrize("every, verdict", [(20, "yes"), (2, "no")])

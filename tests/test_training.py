@@ -8,15 +8,18 @@ from docvxqa.recipes import DEPARTURES, EVALUATION_ONLY, Recipe
 from docvxqa.runs import load_run, new_run, save_run
 from docvxqa.settings import ReaderSettings, TrainSettings
 from docvxqa.training import batch_at, step_count, train
+from docvxqa.warm_start import warm_up, warm_up_pages
 from hypothesis import given
 from hypothesis import strategies as st
 
-SETTINGS = TrainSettings(steps=6, batch_size=3, checks=3, save_every=3)
+SETTINGS = TrainSettings(steps=6, batch_size=3, checks=3, save_every=3, decay=True)
 EVIDENCE = prior_lookup({}, "evidence")
 
 
 def trained(examples, folder, recipe, settings=SETTINGS, prior_of=EVIDENCE):
     run = new_run(ReaderSettings(), recipe, 16, seed=0)
+    if recipe.starts_warm:
+        warm_up(run.head, warm_up_pages(run.reader, examples, prior_of), TrainSettings(warm_steps=2), seed=0)
     train(run, settings, examples, examples[:2], prior_of, folder / "run.progress")
     return run
 
@@ -66,6 +69,17 @@ def corrected(examples, tmp_path_factory):
 def test_each_switch_alone_changes_training_unless_it_is_for_evaluation(examples, tmp_path, corrected, field, value):
     run = trained(examples, tmp_path, Recipe().but(**{field: value}), TrainSettings(steps=2, checks=1))
     assert (run.history == corrected.history) == (field in EVALUATION_ONLY)
+
+
+def test_decay_takes_the_first_step_whole_and_shortens_the_later_ones(examples, tmp_path):
+    falling, constant = (
+        [
+            step["total"]
+            for step in trained(examples, tmp_path, Recipe(), TrainSettings(steps=3, checks=1, decay=on)).history
+        ]
+        for on in (True, False)
+    )
+    assert falling[:2] == constant[:2] and falling[2] != constant[2]
 
 
 def test_smaller_passes_give_the_same_losses(examples, tmp_path, corrected):

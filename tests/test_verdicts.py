@@ -1,15 +1,14 @@
-"""Statistics and verdicts, on made-up rows."""
+"""Verdicts, on made-up rows."""
 
 import numpy as np
 import pandas as pd
 import pytest
 from docvxqa.audit.arms import effects_table, ranked_effects
 from docvxqa.results import fidelity
-from docvxqa.results.claims import BASELINES, CLAIMS, judge_claim
+from docvxqa.results.claims import ALL_CLAIMS, BASELINES, NAMED_CHECKS, PAPER_CLAIMS, judge_claim
+from docvxqa.results.gating import CONTROL_COLUMNS, MASK
 from docvxqa.results.rows import summarise
-from docvxqa.results.statistics import compare, estimate
 from docvxqa.results.verdicts import Finding, difference
-from scipy import stats
 
 METRICS = ["accuracy", "anls", "pixel_ratio", "context_recall", "answer_recall"]
 
@@ -61,13 +60,23 @@ def rows_for(claim, e):
             for k in (1, 3)
         ],
     }
+    for name, (arm, shift) in {
+        "decoder-frozen": ("decoder-frozen", e),
+        "gamma-beta": ("gamma-beta", -e),
+        "cold-start": ("warm-start", -e),
+    }.items():
+        arms[name] = [
+            made_up(setting=f"arm={side} {selection}", arm=side, anls=shift * (side == arm)).assign(judge="trained")
+            for side in (arm, "corrected")
+            for selection in (ks[3], "cut=0.5")
+        ]
     return pd.concat(arms[claim])
 
 
 @pytest.mark.parametrize("effect, verdict", [(0.02, "supported"), (-0.02, "contradicted"), (0, "inconclusive")])
-@pytest.mark.parametrize("claim", [*CLAIMS, *fidelity.STUDIES])
+@pytest.mark.parametrize("claim", [*ALL_CLAIMS, *fidelity.STUDIES])
 def test_every_claim_can_get_every_verdict(claim, effect, verdict):
-    judge = judge_claim if claim in CLAIMS else fidelity.judge_study
+    judge = judge_claim if claim in ALL_CLAIMS else fidelity.judge_study
     assert judge(claim, rows_for(claim, effect)).verdict == verdict
 
 
@@ -83,27 +92,52 @@ def test_few_documents_or_no_rows_are_inconclusive():
     assert Finding("", "", [few]).verdict == judge_claim("prior-restores", None).verdict == "inconclusive"
 
 
-def test_the_interval_agrees_with_scipys_bootstrap_over_documents():
-    rows = made_up(documents=60, per_document=5, seeds=[0])
-    by_document = rows.groupby("document_id").anls.mean()
-    expected = stats.bootstrap([by_document], np.mean, method="percentile", random_state=0).confidence_interval
-    assert estimate(rows, "anls").interval() == pytest.approx(expected, abs=0.002)
-    assert estimate(rows, "anls").detectable() == pytest.approx(2.8 * by_document.sem(), rel=0.05)
+def controls(**failing):
+    """Every control passes on `a`, `b` and the stress set, but for the one named for a set."""
+    lines = [(name, d, 0.25, 0.5, failing.get(d) != name) for name in (*MASK, "sensitive") for d in ("a", "b", "faded")]
+    return pd.DataFrame(lines, columns=CONTROL_COLUMNS)
 
 
-def test_seeds_that_disagree_widen_the_interval():
-    rows = made_up(seeds=[0, 1, 2])
-    effect = compare(rows.assign(anls=rows.anls + rows.seed.map({0: 0.2, 1: 0.2, 2: -0.1})), rows, "anls")
-    assert (
-        effect.value == pytest.approx(0.1)
-        and effect.interval()[0] < 0
-        and effect.seed_spread == pytest.approx(0.03**0.5)
-    )
+def on_sets(claim, **effects):
+    sets = [rows_for(claim, effect).assign(dataset=name) for name, effect in effects.items()]
+    return pd.concat(rows.assign(document_id=rows.dataset + rows.document_id) for rows in sets)
 
 
-def test_more_comparisons_widen_the_interval():
-    one, ten = (estimate(made_up(), "anls").interval(count) for count in (1, 10))
-    assert ten[0] < one[0] < one[1] < ten[1]
+@pytest.mark.parametrize("claim", [*PAPER_CLAIMS, *NAMED_CHECKS], ids=lambda claim: claim.id)
+def test_a_claim_gets_no_verdict_where_a_control_that_it_needs_fails(claim):
+    rows = on_sets(claim.id, a=-0.02, b=0.02)
+    for control in (*MASK, "sensitive"):
+        found, needed = claim.by_set(rows, controls(a=control)), control in claim.needs
+        assert (found["a"].verdict, found["b"].verdict) == ("inconclusive" if needed else "contradicted", "supported")
+        assert (f"Failed on a: {control} (0.25, bound 0.5)." in found["a"].evidence) == needed
+
+
+def test_a_pooled_verdict_leaves_out_the_stress_set_and_sets_that_fail():
+    rows = on_sets("k3-best", a=-0.1, b=0.02, faded=-0.5)
+    pooled = judge_claim("k3-best", rows, controls(a="teacher"))
+    assert pooled.verdict == "supported" and "On b. Failed on a: teacher" in pooled.evidence
+    assert judge_claim("k3-best", rows, controls(a="teacher", b="converged")).verdict == "inconclusive"
+    assert judge_claim("k3-best", rows, controls()).differences[0].estimate.value == pytest.approx(-0.04)
+
+
+def test_a_missing_control_is_named_and_with_none_at_all_there_is_no_verdict():
+    rows = on_sets("k3-best", a=0.02)
+    found = judge_claim("k3-best", rows, controls().query("id != 'teacher'"))
+    assert found.verdict == "supported" and "Not measured on a: teacher." in found.evidence
+    assert judge_claim("k3-best", rows, controls().iloc[:0]).verdict == "inconclusive"
+
+
+def test_one_seed_is_said_to_leave_out_the_luck_of_training():
+    rows = rows_for("utility-cost", 0.02)
+    assert "luck of training" in judge_claim("utility-cost", rows[rows.seed < 1]).evidence
+    assert "luck of training" not in judge_claim("utility-cost", rows).evidence
+
+
+def test_gamma_beta_tells_a_loss_at_the_quantile_and_a_gain_at_the_cut():
+    rows = rows_for("gamma-beta", 0.07)
+    rows.loc[rows.setting == "arm=gamma-beta cut=0.5", "anls"] += 0.32
+    evidence = judge_claim("gamma-beta", rows).evidence
+    assert all(part in evidence for part in ("quantile: ANLS -0.070", "cut 0.5: ANLS +0.250", "of its context"))
 
 
 def test_a_table_counts_questions_not_rows():

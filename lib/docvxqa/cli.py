@@ -71,10 +71,13 @@ def pretrain(arguments: argparse.Namespace) -> None:
     plan = plan_of(arguments)
 
     from docvxqa.pipeline.kernel import kernel
+    from docvxqa.profiles import template_root
 
+    # An older folder's notebook would replace the weights that stored runs depend on.
+    source = (template_root() if plan.predates_controls else plan.root) / "notebooks/pretrain.ipynb"
     with kernel() as shared_kernel:
         parameters = {"out": str(plan.out), "scale": 0.001 if arguments.profile == "smoke" else 1.0}
-        shared_kernel.run_notebook(Path("notebooks/pretrain.ipynb"), plan.out / "pretrain/pretrain.ipynb", parameters)
+        shared_kernel.run_notebook(source, plan.out / "pretrain/pretrain.ipynb", parameters)
     print((plan.out / "pretrain/outcome.txt").read_text(encoding="utf-8"))
 
 

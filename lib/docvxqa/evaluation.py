@@ -12,7 +12,7 @@ from docvxqa.grid import Grid
 from docvxqa.method.postprocess import Kept, Values, equal_area
 from docvxqa.processes import chunks
 from docvxqa.readers.base import Batch, Reader
-from docvxqa.scoring import evidence_scores
+from docvxqa.scoring import evidence_scores, score
 from docvxqa.selecting import Rules, Threshold
 
 Measure = Callable[[Batch, Maps], Mapping[str, Sequence[Any]]]  # more columns, with one value per question
@@ -54,11 +54,14 @@ def keep(
     return page & ~kept if selection.remove else kept
 
 
-def answer_masked(judge: Reader, batch: Batch, masks: Sequence[tuple[int, Kept]], per_pass: int) -> list[str]:
+def answer_masked(
+    judge: Reader, batch: Batch, masks: Sequence[tuple[int, Kept]], per_pass: int, unmasked: Sequence[str] = ()
+) -> list[str]:
     """Answer for each (page, kept patches). Many settings keep the same patches, and those are read once."""
     keys = [(index, batch.grids[index].page(kept).tobytes()) for index, kept in masks]
-    distinct = sorted(dict(zip(keys, masks, strict=True)).items(), key=lambda item: item[1][1].sum())
-    answers: dict[tuple[int, bytes], str] = {}
+    answers = {(i, np.ones(batch.grids[i].page_shape, bool).tobytes()): answer for i, answer in enumerate(unmasked)}
+    unread = {key: mask for key, mask in zip(keys, masks, strict=True) if key not in answers}
+    distinct = sorted(unread.items(), key=lambda item: item[1][1].sum())
     for part in chunks(distinct, per_pass):
         pages = batch.pick([index for _, (index, _) in part])
         kept = torch.from_numpy(np.stack([kept for _, (_, kept) in part])).to(judge.device)
@@ -73,6 +76,7 @@ def evaluate_batch(
     rules: Rules,
     per_pass: int,
     measure: Measure | None = None,
+    answer_unmasked: Callable[[Reader, Batch], list[str]] = lambda judge, batch: judge.answer(batch),
 ) -> list[dict[str, Any]]:
     """One row for each judge, selection and question. The map is made once; without a judge, nothing answers."""
     maps, ink = explainer.maps(batch), rules.inked(batch.pixels)
@@ -83,7 +87,8 @@ def evaluate_batch(
             (i, keep(selection, maps.values[i], maps.attention[i], ink[i], batch.grids[i], explainer.threshold, rules))
             for selection, i in cases
         ]
-        predictions = answer_masked(judge, batch, masks, per_pass) if judge else [""] * len(masks)
+        unmasked = answer_unmasked(judge, batch) if judge else []
+        predictions = answer_masked(judge, batch, masks, per_pass, unmasked) if judge else [""] * len(masks)
         for (selection, _), (i, kept), prediction in zip(cases, masks, predictions, strict=True):
             example, grid = batch.examples[i], batch.grids[i]
             accuracy, anls = rules.score(example.answers, prediction) if judge else (np.nan, np.nan)
@@ -100,6 +105,7 @@ def evaluate_batch(
                     "accuracy": accuracy,
                     "anls": anls,
                     "pixel_ratio": rules.pixel_ratio(kept, grid),
+                    "survives": score([unmasked[i]], prediction)[0] if judge else np.nan,
                     **evidence_scores(example, grid, kept, maps.values[i]),
                     "patch_budget": len(kept),
                     **{name: values[i] for name, values in more.items()},

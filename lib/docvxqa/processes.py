@@ -1,5 +1,6 @@
 """Several processes, through accelerate. Each runs the same notebook and takes its share of the slow loops."""
 
+import multiprocessing
 import resource
 import sys
 from collections.abc import Iterable, Sequence
@@ -35,7 +36,7 @@ def average_across_processes(tensors: list[torch.Tensor]) -> None:
 def progress(items: Iterable[Item], label: str, **options: Any) -> Iterable[Item]:
     """A bar on the process's own stderr: it shows in the terminal, and stays out of the executed notebook."""
     interval = 0.2 if sys.__stderr__ and sys.__stderr__.isatty() else 30
-    silent = not process().is_main_process
+    silent = not process().is_main_process or multiprocessing.parent_process() is not None
     return tqdm(
         items, label, file=sys.__stderr__, leave=False, delay=2, mininterval=interval, disable=silent, **options
     )

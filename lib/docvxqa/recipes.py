@@ -22,6 +22,7 @@ class Recipe(Section):
     minimality_weight: NonNegativeFloat = WEIGHTS["code"]["minimality_weight"]
     prior_source: Literal["both", "question", "answer", "evidence"] = "both"
     encoder_frozen: bool = False
+    warm_start: bool = True  # ours: the head first learns the prior alone
 
     decoder_frozen: bool = True
     gamma_beta: Literal["code", "equation"] = "code"  # sets both weights, unless they are given
@@ -59,9 +60,19 @@ class Recipe(Section):
         return self.model_dump(exclude={"name", "gamma_beta", *EVALUATION_ONLY})
 
     @property
+    def starts_warm(self) -> bool:
+        """An objective without the prior must not see it through the warm start."""
+        return self.warm_start and self.prior_weight > 0
+
+    @property
     def couples_batch(self) -> bool:
         """Whether one page's loss depends on the other pages of its forward pass."""
         return self.matrix_l1 or self.matrix_tv or self.first_grid or self.slot_batchnorm
+
+
+def stored_recipe(fields: dict[str, Any]) -> Recipe:
+    """A file that does not name the warm start was made without one."""
+    return Recipe.model_validate({"warm_start": False} | fields)
 
 
 EVALUATION_ONLY = (
@@ -79,9 +90,10 @@ SLIPS = (
 PIX2STRUCT_ONLY = (*SLIPS, "decoder_frozen", "encoder_frozen", "scorer")
 
 DEPARTURES: dict[str, dict[str, Any]] = {  # from `corrected`
-    "paper": {"gamma_beta": "equation", "extra_answer_loss": 0.0, "quantile_threshold": "value"},
+    "paper": {"gamma_beta": "equation", "extra_answer_loss": 0.0, "quantile_threshold": "value", "warm_start": False},
     "released": dict.fromkeys(SLIPS, True)
-    | {"decoder_frozen": False, "gold_answer_mask": True, "quantile_threshold": "slots", "scorer": "released"},
+    | {"decoder_frozen": False, "gold_answer_mask": True, "quantile_threshold": "slots", "scorer": "released"}
+    | {"warm_start": False},
 }
 
 OBJECTIVES: dict[str, dict[str, Any]] = {  # the arms of Table 2

@@ -12,7 +12,7 @@ from docvxqa.errors import StudyError, some_of
 from docvxqa.loading import load_reader
 from docvxqa.models import locate
 from docvxqa.readers.base import Reader
-from docvxqa.recipes import Recipe
+from docvxqa.recipes import Recipe, stored_recipe
 from docvxqa.released.checkpoint import authors_key, read_checkpoint
 from docvxqa.selecting import head_of, wiring_of
 from docvxqa.settings import ReaderSettings
@@ -70,7 +70,7 @@ def load_run(path: Path, settings: ReaderSettings | None = None, cache: Path | N
     if "head.0.weight" not in tensors or "recipe" not in notes:
         raise StudyError(f"{path} is not a trained run. Choose a file from a stage's runs/ folder.")
     settings = ReaderSettings(**(settings.model_dump() if settings else notes["reader"]) | changes)
-    run = new_run(settings, Recipe(**notes["recipe"]), len(tensors["head.0.weight"]), notes["seed"], cache)
+    run = new_run(settings, stored_recipe(notes["recipe"]), len(tensors["head.0.weight"]), notes["seed"], cache)
     trained_on, now = notes.get("models", {}).get("reader"), locate(settings.model).revision
     if trained_on not in (None, now):
         print(f"{path.name} was trained on {trained_on}, and runs on {now}: it may be stale.", file=sys.stderr)

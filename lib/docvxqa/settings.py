@@ -1,4 +1,4 @@
-"""Every setting, with the `mini` profile's value as its default. docs/settings.md explains them."""
+"""Every setting, with its default. docs/settings.md explains them."""
 
 from typing import Annotated, Any, Literal, get_args
 
@@ -31,7 +31,7 @@ def without_nulls(sets: Any) -> Any:
 
 class ReaderSettings(Section):
     kind: Literal["pix2struct", "smolvlm"] = "pix2struct"
-    model: str = "mini-reader"
+    model: str = "mini-reader-2"
     max_patches: Annotated[int, Field(ge=16, le=4096)] = 112
     max_answer_tokens: PositiveInt = 8
     font: str | None = None
@@ -40,7 +40,7 @@ class ReaderSettings(Section):
 
 
 class PriorSettings(Section):
-    model: str = "mini-colpali"
+    model: str = "mini-colpali-2"
     pages_per_file: PositiveInt = 100
 
 
@@ -68,9 +68,16 @@ class TrainSettings(Section):
     pass_size: PositiveInt | None = None
     reader_lr: NonNegativeFloat = 1e-4
     head_lr: NonNegativeFloat = 3e-3
+    decay: bool = False
     head_width: Annotated[int, Field(ge=4)] = 64
+    warm_steps: PositiveInt = 1500
+    warm_lr: NonNegativeFloat = 3e-3
     checks: PositiveInt = 4
     save_every: PositiveInt = 100
+
+    def twice_as_long(self) -> "TrainSettings":
+        lengths = self.model_dump(include={"steps", "epochs", "warm_steps", "checks"}, exclude_none=True)
+        return self.model_copy(update={name: 2 * length for name, length in lengths.items()})
 
 
 SHAPES_NO_RUN = {"seeds", "objectives", "save_every"}  # these train settings say which runs are made, not how
@@ -90,6 +97,10 @@ class EvaluateSettings(Section):
     def middle_area(self) -> float:
         """For whatever is shown or tested at one area only."""
         return self.areas[(len(self.areas) - 1) // 2]
+
+
+class ControlSettings(Section):
+    train: bool = True
 
 
 class DiscrepancySettings(Section):
@@ -122,6 +133,7 @@ class Settings(Section):
     data: DataSettings = DataSettings()
     train: TrainSettings = TrainSettings()
     evaluate: EvaluateSettings = EvaluateSettings()
+    controls: ControlSettings = ControlSettings()
     discrepancies: DiscrepancySettings = DiscrepancySettings()
     fidelity: FidelitySettings = FidelitySettings()
 

@@ -3,9 +3,10 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import pandas as pd
 from IPython.display import Image, Markdown
@@ -18,25 +19,32 @@ from docvxqa.explainers import Explainer
 from docvxqa.files import atomic, code_hash, fingerprint, write_json
 from docvxqa.loading import load_reader
 from docvxqa.method.losses import PriorMaps
+from docvxqa.models import locate
 from docvxqa.pipeline.plan import PARTS, RECEIPT, Plan
 from docvxqa.pipeline.stages import STAGES
 from docvxqa.priors.store import Pages, make_priors, prior_files, prior_lookup, read_priors
 from docvxqa.processes import chunks, my_share, process, progress
 from docvxqa.profiles import find_root, load_settings
-from docvxqa.readers.base import Reader
+from docvxqa.readers.base import Batch, Reader
 from docvxqa.readers.pix2struct import Wiring
 from docvxqa.recipes import Recipe
+from docvxqa.results.gating import read_controls
 from docvxqa.results.labels import describe_setup
 from docvxqa.results.rows import is_sound, read_rows, summarise, write_csv, write_rows
 from docvxqa.results.style import png
 from docvxqa.runs import Run, load_authors_run, load_run, new_run, save_run
 from docvxqa.selecting import rules_of, wiring_of
-from docvxqa.settings import SHAPES_NO_RUN, Settings
+from docvxqa.settings import SHAPES_NO_RUN, Settings, TrainSettings
 from docvxqa.tensorfiles import Tensors, checksum, load_if_sound
 from docvxqa.training import train
+from docvxqa.warm_start import WarmUpPages, warm_up, warm_up_pages
+from docvxqa.workers import side_by_side, worker_count
 
 TRAINING_CODE = (
     "training.py",
+    "warm_start.py",
+    "recipes.py",
+    "selecting.py",
     "grid.py",
     "method/head.py",
     "method/losses.py",
@@ -45,6 +53,7 @@ TRAINING_CODE = (
     "released/training.py",
 )
 BATCHES_PER_PART = 10
+Result = TypeVar("Result")
 
 
 @dataclass
@@ -54,6 +63,8 @@ class Study:
     used: set[Path] = field(default_factory=set)
     seeds: set[int] = field(default_factory=set)
     readers: dict[Wiring, Reader] = field(default_factory=dict)
+    warm_pages: dict[tuple[Wiring, str], WarmUpPages] = field(default_factory=dict)
+    unmasked_answers: WeakKeyDictionary[Reader, dict[tuple, list[str]]] = field(default_factory=WeakKeyDictionary)
 
     @property
     def settings(self) -> Settings:
@@ -77,6 +88,23 @@ class Study:
     @cached_property
     def key(self) -> str:
         return self.plan.key(STAGES[self.stage])
+
+    @cached_property
+    def controls(self) -> pd.DataFrame:
+        return read_controls(self.plan.folder)
+
+    def side_by_side(self, jobs: Sequence[Callable[[], Result]]) -> list[Result]:
+        """Each job's result. With the small reader, the jobs share out the cores. No two should train one run."""
+
+        def reporting(job: Callable[[], Result]) -> tuple[Result, set[Path], set[int]]:
+            return job(), self.used, self.seeds
+
+        workers = worker_count() if locate(self.settings.reader.model).config.get("typeset") else 1
+        _ = self.key, self.training_key, self.priors  # once, and not in every worker
+        reports = side_by_side([partial(reporting, job) for job in jobs], self.stage, workers)
+        for _, used, seeds in reports:
+            self.used, self.seeds = self.used | used, self.seeds | seeds
+        return [result for result, _, _ in reports]
 
     def base(self, recipe: Recipe | None = None) -> Reader:
         """The reader as it was before mask training."""
@@ -131,25 +159,33 @@ class Study:
     def training_seeds(self) -> list[int]:
         return [0] if self.settings.checkpoint else self.settings.train.seeds
 
-    def run(self, name: str, recipe: Recipe, seed: int) -> Run:
+    def train_run(self, recipe: Recipe, seed: int, training: TrainSettings, unfinished: Path) -> Run:
+        run = new_run(self.settings.reader, recipe, training.head_width, seed, self.plan.folder / "cache")
+        prior_of = prior_lookup(self.priors, recipe.prior_source)
+        if recipe.starts_warm:
+            if (key := (wiring_of(recipe), recipe.prior_source)) not in self.warm_pages:
+                self.warm_pages = {key: warm_up_pages(run.reader, self.data.train, prior_of)}
+            warm_up(run.head, self.warm_pages[key], training, seed)
+        train(run, training, self.data.train, self.data.validation, prior_of, unfinished)
+        return run
+
+    def run(self, name: str, recipe: Recipe, seed: int, twice_as_long: bool = False) -> Run:
         """The model for this recipe and seed: loaded if any stage has trained it, else trained now."""
         settings, cache = self.settings, self.plan.folder / "cache"
         self.seeds.add(seed)
         if settings.checkpoint:
             assert recipe.training_fields() == settings.recipe.training_fields(), "a checkpoint is one training run"
             return load_authors_run(Path(settings.checkpoint), settings.reader, recipe, settings.train.head_width)
-        ending = f"seed{seed}-{fingerprint(self.training_key, recipe.training_fields(), seed)}.safetensors"
+        ending = (
+            f"seed{seed}-{fingerprint(self.training_key, recipe.training_fields(), seed, twice_as_long)}.safetensors"
+        )
         found = [
             path for pattern in ("*", "fidelity/*") for path in self.plan.folder.glob(f"{pattern}/runs/*-{ending}")
         ]
         path = min(found, default=self.folder / "runs" / f"{name}-{ending}")
         if load_if_sound(path) is None:
-            run, unfinished = (
-                new_run(settings.reader, recipe, settings.train.head_width, seed, cache),
-                path.with_suffix(".progress"),
-            )
-            prior_of = prior_lookup(self.priors, recipe.prior_source)
-            train(run, settings.train, self.data.train, self.data.validation, prior_of, unfinished)
+            training = settings.train.twice_as_long() if twice_as_long else settings.train
+            run = self.train_run(recipe, seed, training, unfinished := path.with_suffix(".progress"))
             if process().is_main_process:
                 documents = sorted({f"{example.dataset}/{example.document_id}" for example in self.data.train})
                 save_run(
@@ -167,6 +203,13 @@ class Study:
         run = load_run(path, settings.reader, cache)
         run.recipe = recipe  # the stored one may differ in how it is evaluated
         return run
+
+    def answer_unmasked(self, judge: Reader, batch: Batch) -> list[str]:
+        """Remembered by the whole batch, since rounding may depend on a page's neighbours in it."""
+        known = self.unmasked_answers.setdefault(judge, {})
+        if (key := tuple(batch.examples)) not in known:
+            known[key] = judge.answer(batch)
+        return known[key]
 
     def evaluate(
         self,
@@ -200,7 +243,7 @@ class Study:
                 rows = [
                     row
                     for batch in batches
-                    for row in evaluate_batch(batch, explainer, trials, rules, per_pass, measure)
+                    for row in evaluate_batch(batch, explainer, trials, rules, per_pass, measure, self.answer_unmasked)
                 ]
                 write_rows(path, pd.DataFrame(rows))
         process().wait_for_everyone()

@@ -122,6 +122,7 @@ def train(
     optimiser, parts, size = new_optimiser(run, settings), run.parts(trainable=True), pass_size(run, settings)
     steps = step_count(settings, len(examples))
     checks = {math.ceil(steps * (check + 1) / settings.checks) for check in range(settings.checks)}
+    rates = [group["lr"] for group in optimiser.param_groups]
     start, best = restore_progress(progress_file, run, optimiser)
 
     @torch.no_grad()
@@ -132,6 +133,8 @@ def train(
     if start == 0:
         take_snapshot(0)
     for step in progress(range(start + 1, steps + 1), progress_file.stem, initial=start, total=steps):
+        for group, rate in zip(optimiser.param_groups, rates, strict=True):
+            group["lr"] = rate * (1 - (step - 1) / steps) if settings.decay else rate
         batch = batch_at(step - 1, examples, settings.batch_size, run.seed)
         run.history.append({"split": "train", "step": step, **take_step(run, optimiser, batch, prior_of, size)})
         if step in checks:

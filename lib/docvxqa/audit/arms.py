@@ -8,7 +8,7 @@ import pandas as pd
 
 from docvxqa.recipes import DEPARTURES, PIX2STRUCT_ONLY, Recipe
 from docvxqa.results.rows import METRICS
-from docvxqa.results.verdicts import difference, differences_table, metric_name
+from docvxqa.results.verdicts import Difference, difference, differences_table, metric_name
 from docvxqa.settings import Settings
 
 FLIPS: dict[str, dict[str, Any]] = {  # from `corrected`, each named by its switch's id
@@ -25,11 +25,13 @@ MEANINGS = {  # of the flips from `corrected` whose name does not tell which way
     "extra-answer-loss": "left out",
     "gamma-beta": "Eq. 3 literally",
     "quantile-threshold": "over all slots",
+    "warm-start": "cold start",
     "paper": "whole recipe",
     "released": "whole recipe",
 }
 FREEZING = ("decoder-frozen", "encoder-frozen", "decoder-alone")
-MAIN = (*FREEZING, "gamma-beta")
+MAIN = (*FREEZING, "gamma-beta", "warm-start")
+JUDGED = ("decoder-frozen", "gamma-beta", "warm-start")  # these get verdicts, so they need more than one seed
 
 
 @dataclass(frozen=True)
@@ -57,8 +59,12 @@ def plan_arms(settings: Settings) -> list[Arm]:
     audit = settings.discrepancies
     scope = "none" if settings.checkpoint else audit.train
     start = settings.recipe if scope == "none" else Recipe()
-    one_seed = [0] if settings.checkpoint else settings.train.seeds[:1]
-    seeds, main_seeds = (audit.seeds, audit.main_seeds) if scope == "all" else (one_seed, one_seed)
+    trained = [0] if settings.checkpoint else settings.train.seeds
+    seeds, main_seeds, favoured = {
+        "all": (audit.seeds, audit.main_seeds, MAIN),
+        "main": (trained[:1], trained, JUDGED),
+        "none": (trained[:1], trained[:1], ()),
+    }[scope]
     recipes = {name: flipped(start, changes) for name, changes in FLIPS.items()}
     recipes |= {name: Recipe(name=name) for name in DEPARTURES if name != start.name}  # type: ignore[arg-type]
     arms = [Arm(start.name, start, sorted({*seeds, *main_seeds}))]
@@ -71,17 +77,20 @@ def plan_arms(settings: Settings) -> list[Arm]:
         elif trains and not affordable:
             remedy = "there is only the checkpoint" if settings.checkpoint else "set discrepancies.train=all"
             reason = f"not run: it needs training; {remedy}"
-        arms.append(Arm(name, recipe, main_seeds if name in MAIN else seeds, trains, reason))
+        arms.append(Arm(name, recipe, main_seeds if name in favoured else seeds, trains, reason))
     return arms
+
+
+def against(name: str, arm: pd.DataFrame, start: pd.DataFrame, metric: str) -> Difference:
+    """An arm minus the start's runs of the same seeds, so that nothing but the switch tells them apart."""
+    return difference(name, arm, start[start.seed.isin(arm.seed)], metric)
 
 
 def effects_table(rows: pd.DataFrame, start: str, idle: Mapping[str, str]) -> pd.DataFrame:
     """Each arm minus the start, the largest change in ANLS first. `idle` arms get their reason instead of a zero."""
     by_arm = dict(list(rows.groupby("arm", sort=False)))
     measured = [name for name in by_arm if name != start and name not in idle]
-    tables = [
-        differences_table([difference(name, by_arm[name], by_arm[start], m) for name in measured]) for m in METRICS
-    ]
+    tables = [differences_table([against(name, by_arm[name], by_arm[start], m) for name in measured]) for m in METRICS]
     unmeasured = [
         {"comparison": name, "metric": metric_name(m), "note": why} for name, why in idle.items() for m in METRICS
     ]

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from docvxqa.audit.arms import plan_arms
+from docvxqa.controls import VIEWS
 from docvxqa.errors import StudyError
 from docvxqa.loading import load_prior
 from docvxqa.method.losses import PriorMaps
@@ -46,7 +47,14 @@ def passes_per_question(plan: Plan, seeds: int) -> int:
     table1 = len(BASELINES) * (1 + len(choose.baseline_thresholds) + len(choose.areas))
     table1 += 1 + seeds * (2 + 2 * len(choose.thresholds) + 2 * len(choose.areas))
     table2 = 0 if plan.settings.checkpoint else seeds * len(OBJECTIVES) * (2 + len(choose.areas))
-    return table1 + table2 + seeds * (1 + len(choose.ks)) + sum(len(arm.seeds) * (2 + arm.trains) for arm in arms)
+    controls = len(VIEWS) * any(example.answer_boxes for example in plan.data.test) + 6 * seeds
+    return (
+        controls
+        + table1
+        + table2
+        + seeds * (1 + len(choose.ks))
+        + sum(len(arm.seeds) * (2 + arm.trains) for arm in arms)
+    )
 
 
 def forecast(plan: Plan) -> str:
@@ -73,16 +81,15 @@ def forecast(plan: Plan) -> str:
             return take_step(run, optimiser, batch, lambda _: flat, pass_size(run, settings.train))
 
         further = [arm for arm in plan_arms(settings)[1:] if arm.trains and not arm.left_out]
-        runs, steps = (
-            seeds * len(OBJECTIVES) + sum(len(arm.seeds) for arm in further),
-            step_count(settings.train, len(data.train)),
-        )
+        for_controls = settings.controls.train * (2 + all(example.answer_boxes for example in data.train))
+        runs = seeds * len(OBJECTIVES) + for_controls + sum(len(arm.seeds) for arm in further)
+        steps = step_count(settings.train, len(data.train))
         costs[f"training ({runs} runs of {steps:,} steps)"] = runs * steps * seconds_each(step)
     passes, size = len(data.test) * passes_per_question(plan, seeds), min(size, len(data.test))
     answering = seconds_each(
         lambda turn: run.reader.answer(run.reader.prepare(batch_at(turn, data.test, size, seed=0)))
     )
-    costs[f"tables and discrepancies (up to {passes:,} passes)"] = passes * answering / size
+    costs[f"controls, tables and discrepancies (up to {passes:,} passes)"] = passes * answering / size
 
     run_bytes = 4 * sum(tensor.numel() for tensor in run.parts(trainable=True).state_dict().values())
     needed = (runs + 10 * bool(runs)) * run_bytes + 4000 * len(everything) + 300 * passes  # 10: two progress files

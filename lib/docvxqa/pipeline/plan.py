@@ -83,8 +83,15 @@ class Plan:
         files = {"font": header_font(self.settings.reader), "checkpoint": self.settings.checkpoint}
         return revisions | {role: file_hash(Path(path)) for role, path in files.items() if path}
 
+    @property
+    def predates_controls(self) -> bool:
+        """Whether an earlier release's `docvxqa init` made this folder."""
+        return not (self.root / f"notebooks/{STAGES['controls'].notebooks[0]}.ipynb").exists()
+
     def left_out(self, stage: Stage) -> str | None:
         """Why this run cannot have the stage, if it cannot."""
+        if stage.name == "controls" and self.predates_controls:
+            return "this folder's notebooks are older than the controls; `docvxqa init` makes a folder that has them"
         if stage.trains_more and self.settings.checkpoint:
             return "it needs other training runs than the checkpoint's"
         if stage.trains_more and stage.name in FIDELITY and not self.settings.fidelity.train:
@@ -118,6 +125,8 @@ class Plan:
         own = self.settings.model_dump(include=set(stage.sections))
         if stage.name == "train":
             own["recipe"] = self.settings.recipe.training_fields()
+        if stage.name == "controls":  # `sensitive` asks the freezing check's own questions
+            own["questions"] = self.settings.discrepancies.questions
         models = self.models if "reader" in own else self.models["prior"]
         return fingerprint(own, models, stage_code(stage, self.root), self.inputs(stage))
 

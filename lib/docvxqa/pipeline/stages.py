@@ -19,7 +19,7 @@ class Stage:
     name: str
     notebooks: tuple[str, ...]
     sections: tuple[str, ...]  # of the settings; the questions count for every stage
-    needs: tuple[str, ...] = ("priors", "train")
+    needs: tuple[str, ...] = ("priors", "train", "controls")
     trains_more: bool = False  # has nothing to show without further training runs
     training: str = ""  # what to say of recipe and seeds, where they are not the profile's
 
@@ -33,6 +33,7 @@ STAGES = {
     for stage in [
         Stage("priors", ("01_priors",), ("prior",), needs=()),
         Stage("train", ("02_train",), TRAINING, needs=("priors",)),
+        Stage("controls", ("02b_controls",), (*EVALUATION, "controls"), needs=("priors", "train")),
         Stage("table1", ("03_table1",), EVALUATION),
         Stage("table2", ("04_table2",), EVALUATION, trains_more=True),
         Stage("table5", ("05_table5",), EVALUATION),
@@ -52,7 +53,7 @@ STAGES = {
             )
             for i, name in enumerate(STUDIES, 1)
         ),
-        Stage("report", ("08_report",), EVALUATION, needs=("table1", "table2", "table5", "discrepancies")),
+        Stage("report", ("08_report",), EVALUATION, needs=("controls", "table1", "table2", "table5", "discrepancies")),
     ]
 }
 GROUPS = {"repro": ("report",), "fidelity": FIDELITY}

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +16,10 @@ from docvxqa.grid import Grid
 from docvxqa.loading import load_prior
 from docvxqa.method.losses import PriorMaps
 from docvxqa.models import locate, prior_kind
-from docvxqa.processes import chunks, my_share, process, progress
+from docvxqa.processes import chunks, my_share, process
 from docvxqa.settings import PriorSettings
 from docvxqa.tensorfiles import Tensors, load_if_sound, load_tensors, save_tensors
+from docvxqa.workers import side_by_side, worker_count
 
 PAGE_CODE = ("data/pages.py", "data/sheets.py")
 EVIDENCE_GRID = Grid(256, 256)
@@ -42,16 +43,19 @@ def prior_files(settings: PriorSettings, examples: Sequence[Example], folder: Pa
 def make_priors(settings: PriorSettings, files: dict[Path, Pages]) -> None:
     """Write the files that are missing or damaged. The model is loaded only if there is one."""
     prior = cache(lambda: load_prior(settings.model))
-    for path in progress(my_share(list(files)), "priors"):
-        if load_if_sound(path) is None:
-            tensors: Tensors = {}
-            for questions in files[path]:
-                maps = prior()(questions[0].load_page(), [text for e in questions for text in (e.question, e.gold)])
-                names = [f"{example.key}/{part}" for example in questions for part in ("question", "answer")]
-                tensors |= {
-                    n: torch.from_numpy((255 * m).round().astype(np.uint8)) for n, m in zip(names, maps, strict=True)
-                }
-            save_tensors(path, tensors, model=locate(settings.model).revision)
+
+    def make(path: Path) -> None:
+        tensors: Tensors = {}
+        for questions in files[path]:
+            maps = prior()(questions[0].load_page(), [text for e in questions for text in (e.question, e.gold)])
+            names = [f"{example.key}/{part}" for example in questions for part in ("question", "answer")]
+            tensors |= {
+                n: torch.from_numpy((255 * m).round().astype(np.uint8)) for n, m in zip(names, maps, strict=True)
+            }
+        save_tensors(path, tensors, model=locate(settings.model).revision)
+
+    jobs = [partial(make, path) for path in my_share(list(files)) if load_if_sound(path) is None]
+    side_by_side(jobs, "priors", worker_count() if "page_canvas" in locate(settings.model).config else 1)
     process().wait_for_everyone()
 
 

@@ -5,63 +5,74 @@ from typing import Any
 
 import pandas as pd
 
+from docvxqa.evaluation import UNMASKED, Selection
 from docvxqa.pipeline.plan import read_manifest
+from docvxqa.results.claims import PAPER_CLAIMS
+from docvxqa.results.gating import read_controls
 from docvxqa.results.rows import ARM, METRICS, read_rows
-from docvxqa.settings import SHAPES_NO_RUN
+from docvxqa.settings import SHAPES_NO_RUN, EvaluateSettings
 
-TOLERANCE = 0.03  # in any arm's mean, beyond the range of its seeds
+TOLERANCE = 0.05  # in a headline mean, whatever the seeds and the processor
 SAME_ANSWERS = 0.8  # between fp32 and bf16, where rounding flips close answers and moves the means of few questions
 UNTRAINED = ("unmasked-base", "raw-attention", "rollout", "grad-cam", "prior", "random")
 
 
 def set_up_of(manifest: dict[str, Any]) -> tuple:
     settings = manifest["settings"]
-    return settings["recipe"], settings["prior"], settings["reader"] | {"bf16": None}
+    return settings["recipe"] | {"warm_start": None}, settings["prior"], settings["reader"] | {"bf16": None}
 
 
 def training_of(manifest: dict[str, Any]) -> tuple:
     """What shapes each trained run. Which other runs were made beside it does not."""
-    settings = manifest["settings"]["train"] | dict.fromkeys(SHAPES_NO_RUN)
-    return settings, manifest["settings"]["checkpoint"], manifest["inputs"]["questions/train"]
+    settings = manifest["settings"]
+    warm = settings["recipe"].get("warm_start", False)
+    ignored = SHAPES_NO_RUN | (set() if warm else {"warm_steps", "warm_lr"})
+    training = {name: value for name, value in ({"decay": False} | settings["train"]).items() if name not in ignored}
+    return training, warm, settings["checkpoint"], manifest["inputs"]["questions/train"]
 
 
-def changes_in_means(both: pd.DataFrame) -> pd.DataFrame:
-    """Per arm and metric, how far the mean moved and how far it may.
+def headline(rows: pd.DataFrame, stage: str, choose: EvaluateSettings) -> pd.DataFrame:
+    """Whole pages, the headline threshold and k, and the middle area. In Table 2, the cut at 0.5."""
+    selections = [UNMASKED, Selection(threshold=choose.threshold, k=choose.k), Selection(area=choose.middle_area)]
+    return rows[rows.setting.isin([s.name for s in ([Selection(cut=0.5)] if stage == "table2" else selections)])]
 
-    Processors round differently, and training amplifies that until a run is as unlike its twin as another seed's.
-    """
-    now, then = list(METRICS), [f"{metric}_then" for metric in METRICS]
-    seeds = both.groupby([*ARM, "seed"])[now + then].mean().groupby(ARM)
-    means, ranges = seeds.mean(), seeds.max() - seeds.min()
-    moved, allowed = (means[now] - means[then].to_numpy()).abs(), TOLERANCE + ranges[now] + ranges[then].to_numpy()
-    return pd.DataFrame({"moved": moved.stack(), "allowed": allowed.stack()}).dropna().reset_index()
+
+def other_verdicts(folder: Path, reference: Path) -> list[str]:
+    """The claims of this stage that the two runs judge differently."""
+    runs = [(read_rows(stage / "rows.parquet"), read_controls(stage.parent)) for stage in (folder, reference)]
+    claims = [claim for claim in PAPER_CLAIMS if claim.stage == folder.name]
+    return [claim.id for claim in claims if len({claim.judged(*run).verdict for run in runs}) > 1]
 
 
 def agreement(folder: Path, reference: Path) -> dict[str, Any]:
-    """Compare one stage's means over the questions and seeds that both have. Unlike runs are not compared."""
+    """Compare one stage's headline means, over the questions that both runs have. Unlike runs are not compared."""
     ours, theirs = read_manifest(folder), read_manifest(reference)
     if ours is None or theirs is None:
         return {"agrees": "no reference" if ours else "not run"}
     if set_up_of(ours) != set_up_of(theirs):
         return {"agrees": "not comparable: another recipe, reader or prior"}
-    both = read_rows(folder / "rows.parquet").merge(
-        read_rows(reference / "rows.parquet"), on=[*ARM, "seed", "question_id"], suffixes=("", "_then")
-    )
     same_precision = ours["settings"]["reader"]["bf16"] == theirs["settings"]["reader"]["bf16"]
     alike = same_precision and training_of(ours) == training_of(theirs)
-    both = both if alike else both[both.method.isin(UNTRAINED)]
-    if both.empty:
+    now, then = (read_rows(stage / "rows.parquet") for stage in (folder, reference))
+    shared = now[[*ARM, "question_id"]].drop_duplicates().merge(then[[*ARM, "question_id"]].drop_duplicates())
+    shared = shared if alike else shared[shared.method.isin(UNTRAINED)]
+    compared = headline(shared, folder.name, EvaluateSettings(**ours["settings"]["evaluate"]))
+    if compared.empty:
         return {"agrees": "not comparable: trained differently, or on other questions"}
-    changes = changes_in_means(both)
-    largest = changes.groupby(changes.method.isin(UNTRAINED).map({True: "untrained", False: "trained"})).moved.max()
+    means_now, means_then = (rows.merge(compared).groupby(ARM)[METRICS].mean() for rows in (now, then))
+    moved = (means_now - means_then).abs().max(axis=None)
+    both = now.merge(shared).merge(then, on=[*ARM, "seed", "question_id"], suffixes=("", "_then"))
     same_answers = (both.prediction == both.prediction_then).mean()
-    agrees = (changes.moved <= changes.allowed).all() if same_precision else same_answers >= SAME_ANSWERS
+    # Fewer questions or seeds detect less, so only runs of one size must reach the same verdicts.
+    same_size = len(now) == len(then) and ours["inputs"]["questions/test"] == theirs["inputs"]["questions/test"]
+    changed = other_verdicts(folder, reference) if alike and same_size else None
+    agrees = moved <= TOLERANCE and not changed if same_precision else same_answers >= SAME_ANSWERS
     scope = "" if alike else f" (untrained methods only{'' if same_precision else ', in another precision'})"
     return {
         "agrees": ("yes" if agrees else "no") + scope,
-        "rows compared": f"{len(both):,}",
-        "same answer": f"{same_answers:.1%}",
-        **{f"largest change in a mean, {kind}": f"{change:.3f}" for kind, change in largest.items()},
+        "largest change in a headline mean": f"{moved:.3f}",
+        "other verdicts": "not compared" if changed is None else ", ".join(changed) or "none",
+        "same answer, same seed": f"{same_answers:.1%}" if len(both) else "",
     }
 
 

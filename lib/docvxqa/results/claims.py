@@ -1,14 +1,13 @@
-"""The paper's seven claims, each as paired differences between rows of one table. Data sets are pooled."""
+"""The paper's seven claims and the named checks, each as paired differences between the rows of one stage."""
 
-from collections.abc import Callable
 from itertools import pairwise
 
 import pandas as pd
 
+from docvxqa.results.gating import JUDGE, Claim
 from docvxqa.results.rows import METRICS, setting_value
 from docvxqa.results.verdicts import Difference, Finding, difference
 
-Test = Callable[[pd.DataFrame], list[Difference]]
 BASELINES = ("raw-attention", "rollout", "grad-cam", "prior")
 
 
@@ -67,21 +66,93 @@ def utility_cost(rows: pd.DataFrame) -> list[Difference]:
     return [difference("trained − base, unmasked", trained, base, "accuracy", -1)]
 
 
-CLAIMS: dict[str, tuple[str, Test, str]] = {  # the stage whose rows test it, the test, the claim
-    "beats-baselines": (
+def arms_of(rows: pd.DataFrame, arm: str, selection: str) -> list[pd.DataFrame]:
+    """An arm of the audit, then its starting recipe, as their own models judge them. Empty if the arm did not run."""
+    own = rows[(rows.method == "docvxqa") & (rows.judge == "trained") & rows.setting.str.contains(f" {selection}=")]
+    return [own[own.arm == name] for name in (arm, "corrected")] if arm in set(own.arm) else []
+
+
+def decoder_frozen(rows: pd.DataFrame) -> list[Difference]:
+    pair = arms_of(rows, "decoder-frozen", "threshold")
+    return [difference("decoder trains − frozen", pair[0], pair[1], "anls")] if pair else []
+
+
+def gamma_beta(rows: pd.DataFrame) -> list[Difference]:
+    places = {"at the quantile": "threshold", "at the cut 0.5": "cut"}
+    pairs = {place: arms_of(rows, "gamma-beta", selection) for place, selection in places.items()}
+    return [difference(f"Eq. 3 − code, {at}", pair[0], pair[1], "anls", -1) for at, pair in pairs.items() if pair]
+
+
+def why_gamma_beta(rows: pd.DataFrame) -> str:
+    shares = {"pixel_ratio": "the page", "answer_recall": "the answer", "context_recall": "its context"}
+    literal, code = (side[list(shares)].mean().dropna() for side in arms_of(rows, "gamma-beta", "cut"))
+    kept = ", ".join(f"{share:.1%} of {shares[name]} (the code's: {code[name]:.1%})" for name, share in literal.items())
+    return (
+        "A quantile keeps a fixed share of any mask, however faint, so only the order of the patches counts there. "
+        f"The cut shows what the weights leave standing: Eq. 3 keeps {kept}. "
+        "An answer that is shown without rival values is given away, so it scores well with no context."
+    )
+
+
+def cold_start(rows: pd.DataFrame) -> list[Difference]:
+    pair = arms_of(rows, "warm-start", "threshold")
+    return [difference("cold − warm start", pair[0], pair[1], "anls", -1)] if pair else []
+
+
+PAPER_CLAIMS = (
+    Claim(
+        "beats-baselines",
+        "At the same area, DocVXQA's masks answer better than each baseline's.",
         "table1",
         beats_baselines,
-        "At the same area, DocVXQA's masks answer better than each baseline's.",
     ),
-    "minimality-collapses": ("table2", minimality_collapses, "Adding minimality shrinks the mask and costs accuracy."),
-    "prior-restores": ("table2", prior_restores, "Adding the prior brings back context and accuracy, for more area."),
-    "k-monotone": ("table5", k_monotone, "Accuracy, ANLS and area rise with k."),
-    "k3-best": ("table5", k3_best, "k = 3 is the best trade-off (our criterion: ANLS minus Pixel Ratio)."),
-    "boxes-help": ("table1", boxes_help, "From threshold 0.7 up, boxes raise utility and lower area."),
-    "utility-cost": ("table1", utility_cost, "Mask training lowers unmasked accuracy."),
-}
+    Claim(
+        "minimality-collapses",
+        "Adding minimality shrinks the mask and costs accuracy.",
+        "table2",
+        minimality_collapses,
+        needs=(*JUDGE, "converged"),
+    ),
+    Claim(
+        "prior-restores", "Adding the prior brings back context and accuracy, for more area.", "table2", prior_restores
+    ),
+    Claim("k-monotone", "Accuracy, ANLS and area rise with k.", "table5", k_monotone),
+    Claim("k3-best", "k = 3 is the best trade-off (our criterion: ANLS minus Pixel Ratio).", "table5", k3_best),
+    Claim("boxes-help", "From threshold 0.7 up, boxes raise utility and lower area.", "table1", boxes_help),
+    Claim(
+        "utility-cost",
+        "Mask training lowers unmasked accuracy.",
+        "table1",
+        utility_cost,
+        needs=("judge-evidence", "converged"),
+    ),
+)
+NAMED_CHECKS = (
+    Claim(
+        "decoder-frozen",
+        "Letting the decoder train, as the code does and the paper does not, raises the masked score.",
+        "discrepancies",
+        decoder_frozen,
+        needs=("sensitive", "judge-evidence", "converged"),
+    ),
+    Claim(
+        "gamma-beta",
+        "Weighting γ and β as Eq. 3 does, and not as the code does, lowers ANLS, however the mask is cut.",
+        "discrepancies",
+        gamma_beta,
+        why=why_gamma_beta,
+    ),
+)
+COLD_START = Claim(
+    "cold-start",
+    "The objective as published is hard to optimise: without our warm start, the masks answer worse.",
+    "discrepancies",
+    cold_start,
+)
+ALL_CLAIMS = {claim.id: claim for claim in (*PAPER_CLAIMS, *NAMED_CHECKS, COLD_START)}
+CLAIMS = {claim.id: (claim.stage, claim.test, claim.text) for claim in PAPER_CLAIMS}  # as older notebooks read them
 
 
-def judge_claim(claim_id: str, rows: pd.DataFrame | None) -> Finding:
-    _, test, claim = CLAIMS[claim_id]
-    return Finding(claim_id, claim, [] if rows is None else test(rows))
+def judge_claim(claim_id: str, rows: pd.DataFrame | None, controls: pd.DataFrame | None = None) -> Finding:
+    claim = ALL_CLAIMS[claim_id]
+    return claim.measured(rows) if controls is None else claim.judged(rows, controls)

@@ -1,11 +1,13 @@
 """The fidelity studies' questions, each as paired differences between the rows of its study."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from docvxqa.results.claims import BASELINES
+from docvxqa.results.gating import Claim
 from docvxqa.results.rows import setting_value
 from docvxqa.results.statistics import QUESTION, estimate
 from docvxqa.results.verdicts import Difference, Finding, difference
@@ -104,6 +106,9 @@ STUDIES: dict[str, tuple[Callable[[pd.DataFrame], list[Difference]], str]] = {
 }
 
 
-def judge_study(name: str, rows: pd.DataFrame) -> Finding:
-    test, claim = STUDIES[name]
-    return Finding(f"fidelity/{name}", claim, [] if rows.empty else test(rows))
+def judge_study(name: str, rows: pd.DataFrame, controls: pd.DataFrame | None = None) -> Finding:
+    (test, text), stage = STUDIES[name], f"fidelity/{name}"
+    claim = Claim(stage, text, stage, test)
+    if name == "priors":  # it needs wrong answers, which the stress set is there to give, and it asks no judge
+        claim = replace(claim, needs=("teacher", "learnable", "converged"), pools_stress_set=True)
+    return claim.measured(rows) if controls is None else claim.judged(rows, controls)

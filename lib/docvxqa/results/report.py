@@ -13,9 +13,11 @@ from docvxqa.audit.arms import ranked_effects
 from docvxqa.audit.catalogue import described
 from docvxqa.pipeline.plan import Plan, read_manifest
 from docvxqa.results.agreement import SAME_ANSWERS, TOLERANCE
-from docvxqa.results.claims import CLAIMS
+from docvxqa.results.claims import ALL_CLAIMS, COLD_START
+from docvxqa.results.gating import read_controls
 from docvxqa.results.labels import describe_setup
 from docvxqa.results.paper import SOURCE_NOTE
+from docvxqa.results.rows import read_rows
 from docvxqa.results.tables import Shown
 from docvxqa.results.verdicts import RULE, Finding, differences_table
 
@@ -42,21 +44,27 @@ def render_report(
     studies: Sequence[Finding],
     tables: Mapping[str, pd.DataFrame],
     agreement: pd.DataFrame,
+    by_set: pd.DataFrame | None = None,
 ) -> str:
     def picture(name: str) -> str:
         return "data:image/png;base64," + base64.b64encode((plan.folder / name).read_bytes()).decode()
 
     audit, stages = (
         plan.folder / "discrepancies",
-        ["priors", "train", *tables, "discrepancies", *(s.id for s in studies)],
+        ["priors", "train", "controls", *tables, "discrepancies", *(s.id for s in studies)],
     )
-    manifests = {stage: read_manifest(plan.folder / stage) for stage in stages}
+    manifests = {stage: manifest for stage in stages if (manifest := read_manifest(plan.folder / stage))}
+    controls = read_controls(plan.folder)
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.filters |= {"table": lambda table: Markup(Shown(table)._repr_html_()), "differences": differences_table}
     return environment.from_string(Path(__file__).with_name("report.html").read_text(encoding="utf-8")).render(
         profile=plan.settings.profile,
         setup=describe_setup(plan),
-        claims=[(finding, CLAIMS[finding.id][0]) for finding in claims],
+        claims=[(finding, ALL_CLAIMS[finding.id].stage) for finding in claims],
+        by_set=by_set,
+        controls=controls,
+        control_parts=None if controls.empty else pd.read_csv(plan.folder / "controls" / "parts.csv"),
+        cold_start=COLD_START.judged(read_rows(audit / "rows.parquet"), controls),
         rule=RULE,
         tables=tables,
         paper_note=SOURCE_NOTE,

@@ -34,7 +34,7 @@ def readable(table: pd.DataFrame, *more: str) -> pd.DataFrame:
 
     shown = table[["dataset", "method", "setting", "judge", "n"]].replace({"method": {"prior": SEES_GOLD}})
     shown = shown.assign(Accuracy=with_interval("accuracy"), ANLS=with_interval("anls"))
-    for metric in ("pixel_ratio", *(name for name in more if name in table)):
+    for metric in ("pixel_ratio", *(name for name in ("survives", *more) if name in table)):
         shown[metric_name(metric)] = table[metric].map("{:.2f}".format, na_action="ignore").fillna("")
     for column in table.filter(like="paper_"):
         shown[f"paper's {metric_name(column.removeprefix('paper_'))}"] = table[column]

@@ -9,13 +9,14 @@ import pandas as pd
 from docvxqa.results.statistics import Estimate, compare
 
 Verdict = Literal["supported", "contradicted", "inconclusive"]
-MIN_DOCUMENTS = 10  # with fewer, a bootstrap's interval is far too narrow
+MIN_DOCUMENTS = 10  # with fewer, a mean of right and wrong answers is too far from normal for a t interval
 METRIC_NAMES = {"anls": "ANLS", "accuracy": "Accuracy", "pixel_ratio": "Pixel Ratio", "iou": "IoU"}
 RULE = (
     "A claim is a set of paired differences, each with an expected sign. A difference is detected when its 95% "
     "interval, widened for the number of differences in the claim, excludes zero, on at least "
     f"{MIN_DOCUMENTS} documents. The claim is contradicted if any is detected with the wrong sign, supported if all "
-    "that it needs are detected with the right sign, and otherwise inconclusive."
+    "that it needs are detected with the right sign, and otherwise inconclusive. It is also inconclusive on a data "
+    "set where a control that it needs has failed."
 )
 
 
@@ -74,19 +75,32 @@ class Finding:
     claim: str
     differences: Sequence[Difference]
     untested_because: str = "this run has no rows that could test it"
+    withheld_because: str = ""  # the controls that failed
+    notes: tuple[str, ...] = ()  # whole sentences that follow the numbers
 
     def agreement(self, d: Difference) -> int:
         return d.detected_sign(len(self.differences)) * d.expected
 
     @property
     def verdict(self) -> Verdict:
+        if self.withheld_because:
+            return "inconclusive"
         if any(self.agreement(d) < 0 for d in self.differences):
             return "contradicted"
         needed = [self.agreement(d) > 0 for d in self.differences if d.needed]
         return "supported" if needed and all(needed) else "inconclusive"
 
     @property
+    def caveats(self) -> list[str]:
+        one_seed = any(d.estimate.seeds == 1 for d in self.differences)
+        return [*self.notes, *["With one seed, the interval leaves out the luck of training."] * one_seed]
+
+    @property
     def evidence(self) -> str:
+        return " ".join(filter(None, [self.withheld_because, self.numbers, *self.caveats]))
+
+    @property
+    def numbers(self) -> str:
         """The differences that decide the verdict, the least favourable first."""
         if not self.differences:
             return f"Not tested: {self.untested_because}."
@@ -95,17 +109,16 @@ class Finding:
         shown = [d.text(len(self.differences)) for d in ordered[:3]] + [f"and {len(ordered) - 3} more"] * (
             len(ordered) > 3
         )
-        return f"{'; '.join(shown)} (n = {max(d.estimate.questions for d in ordered)})"
+        return f"{'; '.join(shown)} (n = {max(d.estimate.questions for d in ordered)})."
 
     def _repr_markdown_(self) -> str:
-        lines = [f"**`{self.id}`: {self.verdict}.** {self.claim}"]
+        heading = f"**`{self.id}`: {self.verdict}.** {self.claim}"
         if not self.differences:
-            return f"{lines[0]} {self.evidence}"
+            return f"{heading} {self.evidence}"
         table = differences_table(self.differences)
         table.insert(2, "expected", ["higher" if d.expected > 0 else "lower" for d in self.differences])
-        return f"{lines[0]}\n\n" + table.astype(object).where(table.notna(), None).to_markdown(
-            index=False, floatfmt=".3f"
-        )
+        shown = table.astype(object).where(table.notna(), None).to_markdown(index=False, floatfmt=".3f")
+        return f"{heading} {self.withheld_because}\n\n{shown}\n\n{' '.join(self.caveats)}"
 
     def __repr__(self) -> str:
         return f"{self.id}: {self.verdict}. {self.evidence}"
