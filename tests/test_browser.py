@@ -12,6 +12,7 @@ from conftest import ROOT, wait_for
 from playwright.sync_api import expect, sync_playwright
 
 CHROMIUM = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+SCREEN = {"width": 1280, "height": 720}
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 
@@ -39,7 +40,7 @@ def running_notebook(folder, name):
     try:
         wait_for(listening)
         with sync_playwright() as playwright:
-            page = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET).new_page()
+            page = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET).new_page(viewport=SCREEN)
             page.set_default_timeout(120_000)
             page.goto(f"http://127.0.0.1:{port}/doc/tree/{name}?token=test")
             page.wait_for_function(
@@ -53,7 +54,7 @@ def running_notebook(folder, name):
 
 
 @pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on PATH, or in CHROMIUM")
-def test_moving_a_slider_changes_picture_and_numbers(tmp_path):
+def test_a_slider_changes_picture_and_numbers_and_every_panel_fits_the_screen(tmp_path):
     with running_notebook(tmp_path, "lesson.ipynb") as page:
         panel = page.locator(".widget-vbox", has=page.get_by_text("threshold", exact=True))
         handle, numbers, picture = panel.locator(".noUi-handle").first, panel.locator("pre"), panel.locator("img")
@@ -64,3 +65,10 @@ def test_moving_a_slider_changes_picture_and_numbers(tmp_path):
         page.mouse.up()
         expect(numbers).not_to_have_text(text, timeout=60_000)
         assert "Pixel Ratio" in numbers.inner_text() and picture.screenshot() != pixels
+
+        panels = page.locator(".widget-vbox")
+        expect(panels).to_have_count(8, timeout=60_000)
+        room = page.locator(".jp-WindowedPanel-outer").bounding_box()["height"]
+        assert all(panel.bounding_box()["height"] <= room for panel in panels.all())
+        cut = "labels => labels.filter(label => label.scrollWidth > label.clientWidth).map(label => label.innerText)"
+        assert panels.locator("label, button").evaluate_all(cut) == []

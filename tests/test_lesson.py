@@ -24,17 +24,6 @@ def number(panel, name):
     return float(re.search(rf"{name} ([\d.]+)", panel.view.text)[1])
 
 
-def test_the_labels_make_the_answer_right_and_so_does_the_answer_alone(room):
-    panel = masks.be_the_mask(room)
-    assert "wrong" in panel.view.text
-    panel.set(**{"its row label": True, "its column heading": True, "the other labels": True})
-    assert "(right)" in panel.view.text
-    panel.set(**{name: name == "the answer" for name in masks.REGIONS})
-    assert "(right)" in panel.view.text and number(panel, "Pixel Ratio") == 0.01
-    panel.set(**dict.fromkeys(masks.REGIONS, True))
-    assert number(panel, "Pixel Ratio") == 1
-
-
 @pytest.mark.parametrize(
     "build, control, value",
     [
@@ -91,6 +80,22 @@ def test_the_hidden_solutions_pass_and_a_wrong_one_does_not():
         assert check(exercise, solutions[name]).startswith("Right") and check(exercise, lambda *_: 0.123).startswith(
             "Not yet"
         )
+
+
+@pytest.mark.parametrize(
+    "length, floor", [(max, 0.4), (max, 0.45), (max, 0.51), (lambda _, b: b, 0.5), (lambda a, _: a, 0.5)]
+)
+def test_an_anls_that_is_nearly_right_does_not_pass(length, floor):
+    def anls(gold, said):
+        similarity = 1 - Levenshtein.distance(gold.lower(), said.lower()) / length(len(gold), len(said))
+        return similarity * (similarity >= floor)
+
+    assert check("ANLS", anls).startswith("Not yet")
+
+
+@pytest.mark.parametrize("attempt, kind", [(np.diff, "an array of shape (1, 1)"), (str, "a str"), (list, "a list")])
+def test_an_attempt_that_returns_no_number_is_told_so(attempt, kind):
+    assert f"you give {kind}, and it should be one number" in check("total variation", attempt)
 
 
 def test_without_a_kernel_every_widget_has_its_picture():

@@ -13,7 +13,7 @@ from docvxqa.drawing import veiled
 from docvxqa.evaluation import answer_masked
 from docvxqa.explainers import Maps, baseline, docvxqa, random
 from docvxqa.files import WEIGHTS
-from docvxqa.grid import Grid
+from docvxqa.grid import Box, Grid
 from docvxqa.loading import load_prior, load_reader
 from docvxqa.method.losses import PriorMaps
 from docvxqa.readers.base import Batch, Reader
@@ -36,8 +36,14 @@ class Case:
     def grid(self) -> Grid:
         return self.batch.grids[0]
 
-    def draw(self, page_mask: np.ndarray, width: int = 560) -> Image.Image:
-        return veiled(self.example.load_page(), self.grid, page_mask, self.example.evidence_boxes, width)
+    def draw(self, page_mask: np.ndarray, width: int = 560, height: int = 320) -> Image.Image:
+        """Within this width and height, so that controls and picture share a laptop's screen."""
+        page = self.example.load_page()
+        longest = min(width, height * page.width // page.height)
+        return veiled(page, self.grid, page_mask, self.example.evidence_boxes, longest)
+
+    def share_kept(self, boxes: tuple[Box, ...], page_mask: np.ndarray) -> float:
+        return float(np.average(page_mask, weights=self.grid.coverage(boxes)))
 
     def answer(self, reader: Reader, page_mask: np.ndarray) -> str:
         return answer_masked(reader, self.batch, [(0, self.grid.to_slots(page_mask, reader.slots))], per_pass=1)[0]
@@ -46,7 +52,27 @@ class Case:
         answer = self.answer(reader, page_mask)
         right, anls = score(self.example.answers, answer)
         outcome = "right" if right else f"wrong, it is {self.example.gold}"
-        return f"{self.example.question} → {answer} ({outcome})\nANLS {anls:.2f}, Pixel Ratio {page_mask.mean():.2f}"
+        context = self.share_kept(self.example.context_boxes, page_mask)
+        numbers = f"ANLS {anls:.2f}, Pixel Ratio {page_mask.mean():.2f}, context kept {context:.0%}"
+        remark = self.why_right(page_mask) if right else self.why_wrong(reader, page_mask)
+        return f"{self.example.question} → {answer} ({outcome}). {numbers}\n{remark}".strip()
+
+    def why_right(self, page_mask: np.ndarray) -> str:
+        if self.share_kept(self.example.context_boxes, page_mask) > 0:
+            return ""
+        if self.share_kept(self.example.rival_boxes, page_mask) > 0:
+            return "A lucky guess: no label says which value is meant, though a value's look is a clue."
+        return "The mask gives the answer away: there is no other value to say."
+
+    def why_wrong(self, reader: Reader, page_mask: np.ndarray) -> str:
+        if self.share_kept(self.example.answer_boxes, page_mask) < 1:
+            return "The answer itself is hidden."
+        if self.example.dataset == "faded":
+            whole = self.answer(reader, np.ones_like(page_mask)) == self.example.gold
+            return f"An exception: this page is so faded that the reader misreads it{'' if whole else ' even whole'}."
+        if self.share_kept(self.example.context_boxes, page_mask) < 1:
+            return "Some of the labels are hidden, so the reader has to guess."
+        return "An exception: all the evidence is there, and this small reader errs even so."
 
 
 class Classroom:
@@ -68,12 +94,9 @@ class Classroom:
 
     @cached_property
     def cases(self) -> dict[str, Case]:
-        """By a name for a menu: the first unseen pages that the reader gets right, and faded ones as they come."""
-        examples = []
-        for name in ("invoices", "forms", "faded"):
-            unseen = generated_examples(name, "validation", 12)[::2]
-            answers = self.reader.answer(self.reader.prepare(unseen))
-            examples += [e for e, answer in zip(unseen, answers, strict=True) if answer == e.gold or name == "faded"][
-                :3
-            ]
-        return {f"{example.dataset}: {example.question}": self.case(example) for example in examples}
+        """By a name for a menu: the first three validation pages of each set, as they come."""
+        return {
+            f"{name} {number}: {example.question}": self.case(example)
+            for name in ("invoices", "forms", "faded")
+            for number, example in enumerate(generated_examples(name, "validation", 6)[::2], 1)
+        }

@@ -13,6 +13,15 @@ from docvxqa.method import postprocess
 from docvxqa.scoring import score
 
 REGIONS = ("the answer", "its row label", "its column heading", "the other values", "the other labels", "all the rest")
+NAMES = {
+    "docvxqa": "DocVXQA",
+    "raw-attention": "raw attention",
+    "rollout": "attention rollout",
+    "grad-cam": "Grad-CAM",
+    "prior": "teacher (sees the answer)",
+    "random": "random patches",
+}
+THIRD, HALF = (265, 175), (400, 175)  # of a screen's width, in two rows
 
 
 def regions_of(case: Case) -> dict[str, np.ndarray]:
@@ -42,12 +51,15 @@ def be_the_mask(room: Classroom) -> Panel:
     invoices = {name: case for name, case in room.cases.items() if case.example.dataset == "invoices"}
     boxes = {
         name: widgets.Checkbox(
-            name in ("the answer", "the other values"), description=name, indent=False, layout={"width": "12em"}
+            name in ("the answer", "the other values"),
+            description=name,
+            indent=False,
+            layout={"width": "auto", "margin": "2px 1.5em 2px 2px"},
         )
         for name in REGIONS
     }
     menu = choice("question", invoices)
-    menu.layout.margin = "0 calc(100% - 28em) 0 0"  # the tick boxes get a line of their own
+    menu.layout.margin = "0 calc(100% - 31em) 2px 0"  # the tick boxes get a line of their own
     return Panel(partial(by_hand, room), case=menu, **boxes)
 
 
@@ -65,12 +77,15 @@ def token_maps(room: Classroom, case: Case, text: str) -> View:
             f"{i}. {token}": similarity.clip(0, 1)
             for i, (token, similarity) in enumerate(zip(tokens, by_token, strict=True), 1)
         }
-    peaks = ", ".join(f"{name}: {values.max():.1f}" for name, values in maps.items())
-    return View(contact_sheet({name: case.draw(values, 300) for name, values in maps.items()}), f"Peaks: {peaks}")
+    peaks = ", ".join(f"“{name.split('. ')[-1]}” {values.max():.1f}" for name, values in maps.items())
+    return View(
+        contact_sheet({name: case.draw(values, *THIRD) for name, values in maps.items()}),
+        f"Highest value of each map: {peaks}",
+    )
 
 
 def colpali_maps(room: Classroom) -> Panel:
-    texts = choice("tokens of", ["the question", "the gold answer", "both, as the prior"])
+    texts = choice("maps for", ["the question", "the gold answer", "both, as the prior"])
     return Panel(partial(token_maps, room), case=choice("question", room.cases), text=texts)
 
 
@@ -82,27 +97,29 @@ def to_boxes(room: Classroom, case: Case, threshold: float, k: int) -> View:
     steps = {
         "1. the soft mask": grid.page(values),
         "2. above the threshold": grid.page(above),
-        f"3. without blanks: {len(postprocess.components(grid.page(inked))[1])} components": grid.page(inked),
+        f"3. no blanks; regions: {len(postprocess.components(grid.page(inked))[1])}": grid.page(inked),
         f"4. the top {k} as boxes": boxes,
     }
-    picture = contact_sheet({name: case.draw(mask, 400) for name, mask in steps.items()}, columns=2)
+    picture = contact_sheet({name: case.draw(mask, *HALF) for name, mask in steps.items()}, columns=2)
     return View(picture, case.verdict(room.run.reader, boxes))
 
 
 def post_processing(room: Classroom) -> Panel:
-    threshold, k = slider("threshold", 0.7, 0.5, 0.99, 0.01), slider("k", 3, 1, 10, 1)
+    threshold, k = slider("threshold", 0.7, 0.5, 0.99, 0.01), slider("boxes kept (k)", 3, 1, 10, 1)
     return Panel(partial(to_boxes, room), case=choice("question", room.cases), threshold=threshold, k=k)
 
 
 def rivals(room: Classroom, case: Case, area: float) -> View:
-    ink, pictures, lines = postprocess.inked(case.batch.pixels)[0], {}, []
+    ink, pictures, lines, why = postprocess.inked(case.batch.pixels)[0], {}, [], ""
     for method, maps in case.maps.items():
         kept = case.grid.page(postprocess.equal_area(maps.values[0], ink, case.grid, area))
         answer = case.answer(room.reader, kept)
-        name = method + " (sees the gold answer)" * (method == "prior")
-        pictures[f"{name}: {answer}"] = case.draw(kept, 300)
-        lines.append(f"{method} {score(case.example.answers, answer)[1]:.2f}")
-    return View(contact_sheet(pictures), f"The answer is {case.example.gold}. ANLS at {area:.0%}: {', '.join(lines)}")
+        pictures[f"{NAMES[method]}: {answer}"] = case.draw(kept, *THIRD)
+        lines.append(f"{NAMES[method].split(' (')[0]} {score(case.example.answers, answer)[1]:.2f}")
+        if method == "docvxqa" and not score(case.example.answers, answer)[0]:
+            why = f"\nWhy DocVXQA fails here. {case.why_wrong(room.reader, kept)}"
+    text = f"The answer is {case.example.gold}. ANLS at {area:.0%}: {', '.join(lines)}{why}"
+    return View(contact_sheet(pictures), text)
 
 
 def equal_area(room: Classroom) -> Panel:

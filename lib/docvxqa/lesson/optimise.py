@@ -14,12 +14,14 @@ from docvxqa.method.step import Objective, mask_losses
 from docvxqa.recipes import OBJECTIVES, Recipe
 
 STEPS = 60
+PRESETS = {"S": "S: sufficiency", "S+M": "S+M: add minimality", "S+M+TI": "S+M+TI: add the prior"}
 LEVELS = [0.0, 0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0]
 
 
 def free_mask(room: Classroom, case: Case, objective: Objective, tick: Callable[[int], object]) -> np.ndarray:
-    logits = torch.ones(1, room.reader.slots, device=room.reader.device, requires_grad=True)  # most is kept at first
-    optimiser = torch.optim.Adam([logits], lr=0.15)
+    logits = torch.full((1, room.reader.slots), 2.0, device=room.reader.device, requires_grad=True)  # nearly all kept
+    # Without so large an eps, Adam blows up the vanishing gradients of a right answer, and the mask wanders.
+    optimiser = torch.optim.Adam([logits], lr=0.2, eps=3e-4)
     for step in range(STEPS):
         terms = mask_losses(room.reader, case.batch, [case.example.gold], logits.sigmoid(), [case.prior], objective)
         (logits.grad,) = torch.autograd.grad(terms["total"], logits)
@@ -32,24 +34,22 @@ def optimised(
     room: Classroom, tick: Callable[[int], object], case: Case, prior_weight: float, minimality_weight: float
 ) -> View:
     mask = free_mask(room, case, Objective(prior_weight, minimality_weight, unmasked_weight=0), tick)
-    context = case.grid.coverage(case.example.context_boxes)
     kept = mask > 0.5
     pictures = {"the soft mask": case.draw(mask, 400), "cut at 0.5": case.draw(kept, 400)}
-    text = f"{case.verdict(room.reader, kept)}, context kept {context[kept].sum() / context.sum():.0%}"
-    return View(contact_sheet(pictures), text)
+    return View(contact_sheet(pictures), case.verdict(room.reader, kept))
 
 
 def live_mask(room: Classroom) -> Panel:
-    bar = widgets.IntProgress(max=STEPS, description="optimising", **LABELLED)
+    bar = widgets.IntProgress(max=STEPS, description="optimising", layout={"width": "14em"})
     sliders = {
         name: widgets.SelectionSlider(
             options=LEVELS,
             value=getattr(Recipe(), name),
-            description=name.replace("_", " "),
+            description=label,
             continuous_update=False,
             **LABELLED,
         )
-        for name in ("prior_weight", "minimality_weight")
+        for name, label in {"prior_weight": "prior weight γ", "minimality_weight": "minimality weight β"}.items()
     }
     panel = Panel(
         partial(optimised, room, partial(setattr, bar, "value")), case=choice("question", room.cases), **sliders
@@ -59,7 +59,7 @@ def live_mask(room: Classroom) -> Panel:
         panel.set(prior_weight=sliders["minimality_weight"].value, minimality_weight=sliders["prior_weight"].value)
 
     presets = [
-        button(name, partial(panel.set, **Recipe().but(**changes).model_dump(include=set(sliders))))
+        button(PRESETS[name], partial(panel.set, **Recipe().but(**changes).model_dump(include=set(sliders))))
         for name, changes in OBJECTIVES.items()
     ]
     panel.buttons.children = [*presets, button("swap γ and β", swap, button_style="primary"), bar]

@@ -11,7 +11,7 @@ from PIL import Image
 
 from docvxqa.errors import StudyError
 
-LABELLED = {"style": {"description_width": "10em"}, "layout": {"width": "28em", "max_width": "100%"}}
+LABELLED = {"style": {"description_width": "10.5em"}, "layout": {"width": "31em", "max_width": "100%"}}
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,9 @@ def slider(label: str, value: float, low: float, high: float, step: float, **opt
     return kind(value, min=low, max=high, step=step, description=label, continuous_update=False, **LABELLED, **options)
 
 
-def choice(label: str, options: Any, **more: Any) -> widgets.Dropdown:
-    return widgets.Dropdown(options=options, description=label, **LABELLED, **more)
+def choice(label: str, options: Any) -> widgets.Dropdown:
+    """As wide as its longest option."""
+    return widgets.Dropdown(options=options, description=label, style=LABELLED["style"], layout={"width": "auto"})
 
 
 def button(label: str, action: Callable[[], object], **options: Any) -> widgets.Button:
@@ -60,7 +61,9 @@ class Panel:
 
     def show(self, view: View) -> None:
         self.view, self.image.value = view, view.png()
-        self.text.value = f'<pre style="white-space: pre-wrap; line-height: 1.4">{html.escape(view.text)}</pre>'
+        self.text.value = (
+            f'<pre style="white-space: pre-wrap; line-height: 1.4; margin: 0">{html.escape(view.text)}</pre>'
+        )
 
     def refresh(self) -> None:
         try:
