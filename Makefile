@@ -6,16 +6,16 @@ READY := .venv/.ready
 -include environment.mk # written by `docvxqa init`: use the environment that the package is installed in
 
 # Values travel through the environment, so that spaces and quotes in them stay text.
-export PROFILE OUT SET DATA QUESTIONS UPSTREAM
+export PROFILE OUT SET DATA QUESTIONS UPSTREAM A B
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 OPTIONS = --profile="$$PROFILE" --out="$$OUT" --set="$$SET" --data="$$DATA" --questions="$$QUESTIONS" --upstream="$$UPSTREAM"
 DOCVXQA = $(PYTHON) -m docvxqa
 LAUNCH ?= $(PYTHON) $(if $(PROCESSES),-m torch.distributed.run --standalone --nproc-per-node=$(PROCESSES))
 CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
 STAGES := repro priors train controls table1 table2 table5 discrepancies report fidelity \
-	$(addprefix fidelity/,curves causal evidence priors weights)
+	$(addprefix fidelity/,curves causal evidence priors weights) $(addprefix discrepancies/,freezing gamma-beta)
 
-.PHONY: $(STAGES) help setup check audit reference bench pretrain lab test test-real lint
+.PHONY: $(STAGES) help setup check audit compare reference bench pretrain lab test test-real lint
 .NOTPARALLEL: # stages share files and cores
 
 help:
@@ -23,6 +23,8 @@ help:
 	@echo 'make check       check settings, data, models and disk, and forecast time and memory'
 	@echo 'make audit       read the released code: UPSTREAM=<folder or git URL>'
 	@echo 'make fidelity    five studies of whether the mask is a real explanation (one alone: fidelity/causal)'
+	@echo 'make discrepancies/freezing, make discrepancies/gamma-beta    one named check alone'
+	@echo 'make compare     two runs, by their settings and paired differences: A=<OUT/profile> B=<OUT/profile>'
 	@echo 'make lab         JupyterLab, with the lesson'
 	@echo 'make test        also test-real, lint, bench, pretrain, reference, setup'
 	@echo 'Variables: PROFILE=mini OUT=outputs SET="key=value ..." DATA=<folder> QUESTIONS=N PROCESSES=N'
@@ -44,6 +46,9 @@ check reference: $(READY)
 
 audit: $(READY)
 	@$(DOCVXQA) audit $(OPTIONS) $(if $(filter 1,$(RECORD)),--record)
+
+compare: $(READY)
+	@$(DOCVXQA) compare --out="$$OUT" --first="$$A" --second="$$B"
 
 bench: $(READY)
 	@$(DOCVXQA) bench $(OPTIONS) $(ONLY)

@@ -64,9 +64,9 @@ def test_on_real_pages_the_bounds_follow_the_whole_page_score(whole, expected):
 
 
 @pytest.mark.parametrize("warm, expected", [(True, set()), (False, {"learnable"})])
-def test_the_true_evidence_is_learned_from_a_warm_start_and_not_from_a_cold_one(tmp_path, warm, expected):
-    run, training = new_run(ReaderSettings(), Recipe(), 64, seed=0), questions("train", 300)
-    settings = TrainSettings(steps=40, checks=1)
+def test_on_the_first_reader_only_a_warm_start_learns_the_true_evidence(tmp_path, warm, expected):
+    run, training = new_run(ReaderSettings(model="mini-reader"), Recipe(), 64, seed=0), questions("train", 800)
+    settings = TrainSettings(steps=40, checks=1, head_lr=1e-3, reader_lr=1e-5)
     if warm:
         warm_up(run.head, warm_up_pages(run.reader, training, EVIDENCE), settings, seed=0)
     train(run, settings, training, [], EVIDENCE, tmp_path / "progress")
@@ -92,7 +92,7 @@ def test_damage_is_detected_if_it_is_there_and_the_documents_are_enough(damage, 
     run, examples = load_run(WEIGHTS / "runs/mini.safetensors"), questions("test", count)
     intact = rows_of(run, examples, headline := Selection(threshold=0.7, k=3))
     if damage:
-        controls.damage_decoder(run.reader, seed=0)
+        controls.damage_decoder(run.reader)
     rows = pd.concat([intact.assign(view="intact"), rows_of(run, examples, headline).assign(view="damaged")])
     assert failed(controls.sensitive_parts(rows)) == expected
 

@@ -31,7 +31,7 @@ def run_study(models, out, profile, data, *targets, more=""):
 
 
 def assert_every_notebook_ran(folder, dataset):
-    assert all((folder / stage / "manifest.json").exists() for stage in STAGES)
+    assert all((folder / stage / "manifest.json").exists() for stage in STAGES if not STAGES[stage].arms)
     rows = read_rows(folder / "table1/rows.parquet")
     assert set(rows.dataset) == {dataset} and rows.method.nunique() == 8 and set(rows.patch_budget) == {64}
     assert "not the paper's set-up" in pd.read_csv(folder / "report/claims.csv").setup[0]

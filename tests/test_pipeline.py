@@ -59,7 +59,7 @@ def copy(study, tmp_path):
 
 
 def test_every_stage_leaves_its_notebooks_and_a_full_manifest(study):
-    for stage in STAGES.values():
+    for stage in (stage for stage in STAGES.values() if not stage.arms):
         manifest = json.loads((study / "outputs/smoke" / stage.name / "manifest.json").read_text())
         assert {f"{name.split('/')[-1]}.ipynb" for name in stage.notebooks} <= set(manifest["outputs"])
         assert all(
@@ -105,7 +105,7 @@ def test_an_objective_without_the_prior_never_sees_it(study, monkeypatch, tmp_pa
     for objective, source in product(("S+M", "S+M+TI"), ("both", "evidence")):
         recipe = opened.settings.recipe.but(**OBJECTIVES[objective], prior_source=source)
         training = opened.settings.train.model_copy(update={"steps": 1, "head_lr": 0})  # only a warm start moves it
-        heads[objective, source] = opened.train_run(recipe, 0, training, tmp_path / "progress").head[0].weight
+        heads[objective, source] = opened.trainer.train(recipe, 0, training, tmp_path / "progress").head[0].weight
     assert [heads[name, "both"].equal(heads[name, "evidence"]) for name in ("S+M", "S+M+TI")] == [True, False]
 
 
@@ -292,6 +292,8 @@ def test_another_precision_is_compared_by_its_answers(study, copy, every, verdic
         (["--profile=smoke", "--set=reader.model=mini-colpali"], "is no pix2struct"),
         (["--profile=smoke", "--set=reader.max_patches=64"], "up to 110 patches"),
         (["--profile=smoke", "--set=checkpoint=gone.pth"], "gone.pth does not exist"),
+        (["--profile=smoke", "--set=data.sets.form.test=2"], "'form' is not one of forms, invoices"),
+        (["--profile=smoke", "--set=evaluate.explainers=[mine:my_map]"], "needs mine.py in"),
         (["--profile=smoke", "--upstream=nowhere"], "neither a folder nor a git URL"),
     ],
 )

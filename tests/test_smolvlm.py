@@ -64,6 +64,16 @@ def test_remembered_passes_are_reused_but_not_for_a_randomised_model(settings, t
     assert not torch.equal(second.look(batch).attention, expected)
 
 
+def test_remembered_passes_do_not_outlive_their_code(settings, tmp_path, monkeypatch):
+    kept = []
+    for code in ("before", "after"):
+        monkeypatch.setattr("docvxqa.loading.source_hash", lambda _, code=code: code)
+        reader = load_reader(settings, cache=tmp_path)
+        reader.look(reader.prepare([WIDE]))
+        kept.append(len(list(tmp_path.rglob("*.safetensors"))))
+    assert kept[1] == 2 * kept[0] > 0
+
+
 @pytest.mark.parametrize("dtype, most", [(torch.float32, 1e-5), (torch.bfloat16, 0.03)])
 def test_the_faster_tower_is_as_exact_as_the_librarys(settings, dtype, most):
     if not has_kernels(dtype):

@@ -67,6 +67,25 @@ def reference(arguments: argparse.Namespace) -> None:
     update_reference(plan_of(arguments))
 
 
+def compare(arguments: argparse.Namespace) -> None:
+    if not (arguments.first and arguments.second):
+        raise StudyError("Name two runs: make compare A=<OUT/profile> B=<OUT/profile>.")
+
+    from docvxqa.results.comparison import compare_runs
+    from docvxqa.results.rows import write_csv
+
+    settings, differences = compare_runs(Path(arguments.first).expanduser(), Path(arguments.second).expanduser())
+    folder = Path(arguments.out).expanduser() / "compare"
+    write_csv(folder / "settings.csv", settings)
+    write_csv(folder / "differences.csv", differences)
+    anls = differences[differences.metric == "ANLS"].drop(columns=["metric", "detectable", "seed_spread"])
+    largest = anls.sort_values("difference", key=abs, ascending=False, kind="stable").head(30)
+    print(settings.to_markdown(index=False, disable_numparse=True) if len(settings) else "The settings are the same.")
+    detected = (anls.detected != "no").sum()
+    print(f"\nThe largest paired differences in ANLS, A minus B. {detected} of {len(anls)} are detected.")
+    print(largest.to_markdown(index=False, floatfmt=".3f"), f"\nAll arms and metrics are in {folder}.", sep="\n")
+
+
 def pretrain(arguments: argparse.Namespace) -> None:
     plan = plan_of(arguments)
 
@@ -144,12 +163,14 @@ def parser() -> argparse.ArgumentParser:
         study.add_argument(f"--{name}", default=default)
     helpers = {
         command: commands.add_parser(command.__name__, parents=[study])
-        for command in (run, check, audit, reference, pretrain, bench)
+        for command in (run, check, audit, reference, compare, pretrain, bench)
     }
     for command, helper in helpers.items():
         helper.set_defaults(command=command)
     helpers[run].add_argument("stages", nargs="+")
     helpers[audit].add_argument("--record", action="store_true")
+    helpers[compare].add_argument("--first", default="")
+    helpers[compare].add_argument("--second", default="")
     helpers[bench].add_argument("only", nargs="*")
     return main
 

@@ -108,8 +108,9 @@ def converged_parts(losses: Mapping[str, tuple[float, float]]) -> Iterator[Part]
 
 
 @torch.no_grad()
-def damage_decoder(reader: Reader, seed: int) -> None:
-    generator = torch.Generator().manual_seed(seed)
+def damage_decoder(reader: Reader) -> None:
+    """The same damage for every training seed, as a switch is the same for each."""
+    generator = torch.Generator().manual_seed(0)
     for weight in reader.decoder.parameters():
         if weight.ndim == 2:
             weight.add_(DAMAGE * weight.std() * torch.randn(weight.shape, generator=generator).to(weight))

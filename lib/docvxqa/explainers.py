@@ -17,6 +17,7 @@ from docvxqa.runs import Run
 from docvxqa.selecting import Threshold, rules_of
 
 NO_SEED = -1  # in the rows of a method that draws no random numbers
+NEEDS = {"rollout": "rollout", "grad-cam": "grad_cam"}  # the methods of a reader that these baselines call
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,9 @@ def docvxqa(run: Run) -> Explainer:
     def maps(batch: Batch) -> Maps:
         look = run.reader.look(batch, rules.followed_answers(batch))
         mask = run.head(look.features).squeeze(-1).double().sigmoid()  # in single precision its peaks would tie at 1
-        return Maps(mask.cpu().numpy(), look.first_attention.cpu().numpy())
+        return Maps(
+            mask.cpu().numpy(), (look.attention if look.first_attention is None else look.first_attention).cpu().numpy()
+        )
 
     return Explainer("docvxqa", maps, run.seed, rules.threshold)
 
@@ -51,12 +54,15 @@ def unit_maps(batch: Batch, pages: list[np.ndarray]) -> Maps:
     return Maps(values, values)
 
 
+def can_give(reader: Reader, method: str) -> bool:
+    return method not in NEEDS or hasattr(reader, NEEDS[method])
+
+
 def from_reader(method: str, reader: Reader) -> Explainer:
-    relevance: Callable[[Batch], Slots] = {
-        "raw-attention": lambda batch: reader.look(batch).attention,
-        "rollout": reader.rollout,
-        "grad-cam": reader.grad_cam,
-    }[method]
+    def attention(batch: Batch) -> Slots:
+        return reader.look(batch).attention
+
+    relevance = getattr(reader, NEEDS[method]) if method in NEEDS else attention
 
     @torch.no_grad()
     def maps(batch: Batch) -> Maps:

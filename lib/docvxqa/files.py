@@ -1,10 +1,9 @@
 """What all stored files share: they are written whole or not at all, carry a version, and are known by hash."""
 
-import ast
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -48,12 +47,6 @@ def fingerprint(*content: Any) -> str:
 def file_hash(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def code_hash(modules: Iterable[str]) -> str:
-    """Of the package's files as syntax trees, so that comments and layout do not count."""
-    paths = sorted({path for pattern in modules for path in PACKAGE.glob(pattern)})
-    return fingerprint([ast.unparse(ast.parse(path.read_bytes())) for path in paths])
 
 
 def check_version(version: Any, path: Path) -> None:

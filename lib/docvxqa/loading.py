@@ -16,10 +16,12 @@ from docvxqa.memo import Memo
 from docvxqa.models import Model, header_font, locate, prior_kind
 from docvxqa.processes import process
 from docvxqa.readers.base import Reader
+from docvxqa.readers.own import own_reader
 from docvxqa.readers.pix2struct import Pix2StructReader, Wiring
 from docvxqa.readers.pix2struct_patches import scaled_patches, typeset_patches
 from docvxqa.readers.smolvlm import SmolVLMReader
 from docvxqa.settings import ReaderSettings
+from docvxqa.sources import imports_of, source_hash
 
 Prior = Callable[[Image.Image, Sequence[str]], list[np.ndarray]]
 
@@ -65,11 +67,14 @@ def load_smolvlm(settings: ReaderSettings, cache: Path | None) -> SmolVLMReader:
     files, dtype = locate(settings.model), torch.bfloat16 if settings.bf16 else torch.float32
     model = load_weights(transformers.AutoModelForImageTextToText, files, dtype=dtype)
     processor = transformers.AutoProcessor.from_pretrained(files.folder)
-    return SmolVLMReader(model, processor, settings.max_answer_tokens, Memo(f"{files.revision} {dtype}", cache))
+    memo = Memo(f"{files.revision} {dtype} {source_hash(imports_of(SmolVLMReader.__module__))}", cache)
+    return SmolVLMReader(model, processor, settings.max_answer_tokens, memo)
 
 
 def load_reader(settings: ReaderSettings, wiring: Wiring = Wiring(), cache: Path | None = None) -> Reader:  # noqa: B008
     """A fresh copy, which the caller may train or change."""
+    if ":" in settings.kind:
+        return own_reader(settings)
     return load_smolvlm(settings, cache) if settings.kind == "smolvlm" else load_pix2struct(settings, wiring)
 
 

@@ -14,7 +14,7 @@ IN_MEMORY = 64  # entries kept when there is no folder
 
 @dataclass
 class Memo:
-    model: str  # names the weights and their precision
+    model: str  # names the weights, their precision and the code that runs them
     folder: Path | None
     recent: dict[str, Tensors] = field(default_factory=dict)
 

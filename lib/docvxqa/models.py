@@ -74,10 +74,15 @@ def locate(name: str) -> Model:
         ) from error
 
 
+def is_small(settings: ReaderSettings) -> bool:
+    """Whether it is the small Pix2Struct, which reads only generated pages."""
+    return settings.kind == "pix2struct" and bool(locate(settings.model).config.get("typeset"))
+
+
 @cache
 def header_font(settings: ReaderSettings) -> Path | None:
     """None for a reader that needs none: SmolVLM takes text, and the small Pix2Struct has its own glyphs."""
-    if settings.kind != "pix2struct" or locate(settings.model).config.get("typeset"):
+    if settings.kind != "pix2struct" or is_small(settings):
         return None
     if settings.font:
         if not Path(settings.font).is_file():

@@ -5,14 +5,15 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import yaml
 from pydantic import BaseModel, ValidationError
 
 from docvxqa.errors import StudyError
-from docvxqa.files import PACKAGE
-from docvxqa.settings import DataSetName, Settings, SplitSizes
+from docvxqa.files import PACKAGE, WEIGHTS
+from docvxqa.recipes import EVALUATION_ONLY, stored_recipe
+from docvxqa.settings import DATA_SETS, Settings, SplitSizes
 
 
 def template_root() -> Path:
@@ -110,9 +111,7 @@ def setting_names(model: type[BaseModel] = Settings, prefix: str = "") -> Iterat
         if isinstance(field.default, BaseModel):
             yield from setting_names(type(field.default), f"{prefix}{name}.")
         elif name == "sets":
-            yield from (
-                f"data.sets.{set_}.{split}" for set_ in get_args(DataSetName) for split in SplitSizes.model_fields
-            )
+            yield from (f"data.sets.{set_}.{split}" for set_ in DATA_SETS for split in SplitSizes.model_fields)
 
 
 def explain_fault(error: ValidationError) -> str:
@@ -129,10 +128,36 @@ def explain_fault(error: ValidationError) -> str:
     return f"Setting {key}={fault['input']!r} is refused: {problem}." if key else f"The settings conflict: {problem}."
 
 
+def shipped_run(profile: str) -> Path:
+    """A profile's own, or that of the profile that it extends."""
+    while not (path := WEIGHTS / "runs" / f"{profile}.safetensors").exists():
+        source = (study_root() or template_root()) / "params" / f"{profile}.yaml"
+        if not (profile := parse_yaml(source.read_bytes(), source).get("extends")):
+            raise StudyError("No run is shipped for this profile. Set run to a file from a stage's runs/ folder.")
+    return path
+
+
+def with_given_run(values: dict[str, Any], profile: str) -> dict[str, Any]:
+    """A run brings the reader, recipe and seed that it was trained with. How it is evaluated can still be set."""
+    from docvxqa.tensorfiles import load_tensors  # slow to import
+
+    path = shipped_run(profile) if values["run"] == "shipped" else Path(str(values["run"])).expanduser()
+    if not path.is_file() or "recipe" not in (notes := load_tensors(path)[1]):
+        raise StudyError(f"{path} is not a trained run. Set run to shipped, or to a file from a stage's runs/ folder.")
+    stored, asked = stored_recipe(notes["recipe"]), values.get("recipe", {})
+    if fixed := set(asked) - set(EVALUATION_ONLY):
+        raise StudyError(f"recipe.{min(fixed)} acts in training, and a given run is not trained. Leave it out.")
+    reader = {name: notes["reader"][name] for name in ("kind", "model", "max_patches")}
+    brought = {"reader": reader, "recipe": stored.model_dump() | asked, "train": {"seeds": [notes["seed"]]}}
+    return merged(values, brought | {"run": str(path)})
+
+
 def load_settings(profile: str = "mini", overrides: Sequence[str] = ()) -> Settings:
     values = read_profile(profile)
     for override in overrides:
         values = merged(values, parse_override(override))
+    if values.get("run"):
+        values = with_given_run(values, profile)
     try:
         return Settings.model_validate(values | {"profile": profile})
     except ValidationError as error:

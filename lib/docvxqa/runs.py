@@ -10,7 +10,7 @@ from torch import nn
 
 from docvxqa.errors import StudyError, some_of
 from docvxqa.loading import load_reader
-from docvxqa.models import locate
+from docvxqa.models import is_small, locate
 from docvxqa.readers.base import Reader
 from docvxqa.recipes import Recipe, stored_recipe
 from docvxqa.released.checkpoint import authors_key, read_checkpoint
@@ -40,7 +40,7 @@ def new_run(settings: ReaderSettings, recipe: Recipe, head_width: int, seed: int
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         head = head_of(recipe)(reader.feature_size, head_width, reader.slots)
-    return Run(reader, head.to(reader.device).eval(), recipe, seed, bool(locate(settings.model).config.get("typeset")))
+    return Run(reader, head.to(reader.device).eval(), recipe, seed, is_small(settings))
 
 
 def load_strictly(module: nn.Module, stored: Tensors, names: dict[str, str], path: Path) -> None:

@@ -14,7 +14,7 @@ from pydantic import (
 
 from docvxqa.recipes import PIX2STRUCT_ONLY, Recipe, Section
 
-DataSetName = Literal["forms", "invoices", "faded", "docvqa", "funsd", "pfl"]
+DATA_SETS = ("forms", "invoices", "faded", "docvqa", "funsd", "pfl")
 Baseline = Literal["raw-attention", "rollout", "grad-cam", "prior"]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Ascending = AfterValidator(lambda values: sorted(set(values)))
@@ -24,13 +24,34 @@ Seeds = Annotated[list[Annotated[int, Field(ge=0, lt=2**32)]], Field(min_length=
 Weights = Annotated[list[NonNegativeFloat], Field(min_length=1), Ascending]
 
 
+def own_code(name: str) -> str:
+    module, _, member = name.partition(":")
+    module = module.removesuffix(".py")
+    if not all(part.isidentifier() for part in (*module.split("."), member)):
+        raise ValueError("name your own code as module:name, such as mine:my_map for my_map in mine.py")
+    return f"{module}:{member}"
+
+
+def reader_kind(name: str) -> str:
+    if name not in ("pix2struct", "smolvlm") and ":" not in name:
+        raise ValueError("it should be 'pix2struct', 'smolvlm', or your own as module:name")
+    return own_code(name) if ":" in name else name
+
+
+def distinct_methods(explainers: list[str]) -> list[str]:
+    names = [*(name.split(":")[1] for name in explainers), "docvxqa", "random", "evidence", "rollout", "prior"]
+    if taken := [name for name in names if names.count(name) > 1]:
+        raise ValueError(f"another method is named {taken[0]}; rename your function")
+    return explainers
+
+
 def without_nulls(sets: Any) -> Any:
     """`data.sets.faded=null` leaves a set out."""
     return {name: sizes for name, sizes in sets.items() if sizes is not None} if isinstance(sets, dict) else sets
 
 
 class ReaderSettings(Section):
-    kind: Literal["pix2struct", "smolvlm"] = "pix2struct"
+    kind: Annotated[str, AfterValidator(reader_kind)] = "pix2struct"
     model: str = "mini-reader-2"
     max_patches: Annotated[int, Field(ge=16, le=4096)] = 112
     max_answer_tokens: PositiveInt = 8
@@ -51,7 +72,7 @@ class SplitSizes(Section):
 
 
 class DataSettings(Section):
-    sets: Annotated[dict[DataSetName, SplitSizes], BeforeValidator(without_nulls)] = {}
+    sets: Annotated[dict[str, SplitSizes], BeforeValidator(without_nulls)] = {}
     root: str | None = None
     hub: str | None = None
     per_document: PositiveInt | None = None
@@ -92,6 +113,7 @@ class EvaluateSettings(Section):
     ks: Counts = [1, 2, 3, 4, 5, 8, 10, 15, 20, 50, 100]
     batch_size: PositiveInt = 20
     masks_per_pass: PositiveInt = 100
+    explainers: Annotated[list[Annotated[str, AfterValidator(own_code)]], AfterValidator(distinct_methods)] = []
 
     @property
     def middle_area(self) -> float:
@@ -128,6 +150,7 @@ class Settings(Section):
     profile: str = "mini"
     recipe: Recipe = Recipe()
     checkpoint: str | None = None
+    run: str | None = None
     reader: ReaderSettings = ReaderSettings()
     prior: PriorSettings = PriorSettings()
     data: DataSettings = DataSettings()
@@ -136,6 +159,10 @@ class Settings(Section):
     controls: ControlSettings = ControlSettings()
     discrepancies: DiscrepancySettings = DiscrepancySettings()
     fidelity: FidelitySettings = FidelitySettings()
+
+    @property
+    def trains(self) -> bool:
+        return not (self.checkpoint or self.run)
 
     @model_validator(mode="before")
     @classmethod
@@ -151,6 +178,8 @@ class Settings(Section):
         flipped = [name for name in PIX2STRUCT_ONLY if getattr(self.recipe, name) != getattr(Recipe(), name)]
         if flipped and self.reader.kind != "pix2struct":
             raise ValueError(f"recipe.{flipped[0]} applies to Pix2Struct only, not to {self.reader.kind}")
+        if self.checkpoint and self.run:
+            raise ValueError("give either checkpoint or run")
         if self.checkpoint and not self.recipe.slot_batchnorm:
             raise ValueError("the authors' checkpoint needs recipe.slot_batchnorm=true, which builds their head")
         return self

@@ -1,11 +1,12 @@
 """What a notebook holds: its settings, questions and models, and a place for its results."""
 
 import os
+import shlex
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 from weakref import WeakKeyDictionary
 
 import pandas as pd
@@ -14,13 +15,15 @@ from matplotlib.figure import Figure
 
 from docvxqa.data.catalogue import Data, load_data
 from docvxqa.data.example import Example
+from docvxqa.errors import StudyError
 from docvxqa.evaluation import Measure, Selection, evaluate_batch
-from docvxqa.explainers import Explainer
-from docvxqa.files import atomic, code_hash, fingerprint, write_json
+from docvxqa.explainers import Explainer, baseline, can_give
+from docvxqa.files import atomic, fingerprint, write_json
 from docvxqa.loading import load_reader
 from docvxqa.method.losses import PriorMaps
-from docvxqa.models import locate
-from docvxqa.pipeline.plan import PARTS, RECEIPT, Plan
+from docvxqa.models import is_small
+from docvxqa.own_explainers import own_explainer
+from docvxqa.pipeline.plan import PARTS, RECEIPT, RUNNING_STAGE, Plan
 from docvxqa.pipeline.stages import STAGES
 from docvxqa.priors.store import Pages, make_priors, prior_files, prior_lookup, read_priors
 from docvxqa.processes import chunks, my_share, process, progress
@@ -32,26 +35,14 @@ from docvxqa.results.gating import read_controls
 from docvxqa.results.labels import describe_setup
 from docvxqa.results.rows import is_sound, read_rows, summarise, write_csv, write_rows
 from docvxqa.results.style import png
-from docvxqa.runs import Run, load_authors_run, load_run, new_run, save_run
+from docvxqa.runs import Run, load_authors_run, load_run, save_run
 from docvxqa.selecting import rules_of, wiring_of
-from docvxqa.settings import SHAPES_NO_RUN, Settings, TrainSettings
+from docvxqa.settings import SHAPES_NO_RUN, Baseline, Settings
+from docvxqa.sources import imports_of, source_hash
 from docvxqa.tensorfiles import Tensors, checksum, load_if_sound
-from docvxqa.training import train
-from docvxqa.warm_start import WarmUpPages, warm_up, warm_up_pages
+from docvxqa.trainer import Trainer
 from docvxqa.workers import side_by_side, worker_count
 
-TRAINING_CODE = (
-    "training.py",
-    "warm_start.py",
-    "recipes.py",
-    "selecting.py",
-    "grid.py",
-    "method/head.py",
-    "method/losses.py",
-    "method/step.py",
-    "readers/base.py",
-    "released/training.py",
-)
 BATCHES_PER_PART = 10
 Result = TypeVar("Result")
 
@@ -60,10 +51,11 @@ Result = TypeVar("Result")
 class Study:
     plan: Plan
     stage: str
+    by_hand: bool = False  # then it may run code that is in no file, so it never trusts rows from before
+    overrides: Sequence[str] = ()
     used: set[Path] = field(default_factory=set)
     seeds: set[int] = field(default_factory=set)
     readers: dict[Wiring, Reader] = field(default_factory=dict)
-    warm_pages: dict[tuple[Wiring, str], WarmUpPages] = field(default_factory=dict)
     unmasked_answers: WeakKeyDictionary[Reader, dict[tuple, list[str]]] = field(default_factory=WeakKeyDictionary)
 
     @property
@@ -99,7 +91,7 @@ class Study:
         def reporting(job: Callable[[], Result]) -> tuple[Result, set[Path], set[int]]:
             return job(), self.used, self.seeds
 
-        workers = worker_count() if locate(self.settings.reader.model).config.get("typeset") else 1
+        workers = worker_count() if is_small(self.settings.reader) else 1
         _ = self.key, self.training_key, self.priors  # once, and not in every worker
         reports = side_by_side([partial(reporting, job) for job in jobs], self.stage, workers)
         for _, used, seeds in reports:
@@ -152,40 +144,46 @@ class Study:
             self.plan.models,
             questions,
             priors,
-            code_hash([*TRAINING_CODE, f"readers/{self.settings.reader.kind}*.py"]),
+            source_hash(
+                imports_of(Trainer.__module__, self.settings.reader.kind, *self.settings.data.sets), self.plan.root
+            ),
         )
 
     @property
     def training_seeds(self) -> list[int]:
         return [0] if self.settings.checkpoint else self.settings.train.seeds
 
-    def train_run(self, recipe: Recipe, seed: int, training: TrainSettings, unfinished: Path) -> Run:
-        run = new_run(self.settings.reader, recipe, training.head_width, seed, self.plan.folder / "cache")
-        prior_of = prior_lookup(self.priors, recipe.prior_source)
-        if recipe.starts_warm:
-            if (key := (wiring_of(recipe), recipe.prior_source)) not in self.warm_pages:
-                self.warm_pages = {key: warm_up_pages(run.reader, self.data.train, prior_of)}
-            warm_up(run.head, self.warm_pages[key], training, seed)
-        train(run, training, self.data.train, self.data.validation, prior_of, unfinished)
-        return run
+    @cached_property
+    def trainer(self) -> Trainer:
+        return Trainer(self.settings.reader, self.data, self.priors, self.plan.folder / "cache")
+
+    def rivals(self) -> dict[str, Explainer]:
+        """The paper's baselines that this reader can give, then the user's own explainers."""
+        base, own = self.base(), self.settings.evaluate.explainers
+        built_in = [baseline(name, base, self.prior_of) for name in get_args(Baseline) if can_give(base, name)]
+        return {explainer.method: explainer for explainer in [*built_in, *(own_explainer(name, base) for name in own)]}
 
     def run(self, name: str, recipe: Recipe, seed: int, twice_as_long: bool = False) -> Run:
         """The model for this recipe and seed: loaded if any stage has trained it, else trained now."""
         settings, cache = self.settings, self.plan.folder / "cache"
         self.seeds.add(seed)
+        assert settings.trains or recipe.training_fields() == settings.recipe.training_fields(), "only one run is given"
+        if settings.run:
+            return replace(load_run(Path(settings.run), settings.reader, cache), recipe=recipe)
         if settings.checkpoint:
-            assert recipe.training_fields() == settings.recipe.training_fields(), "a checkpoint is one training run"
             return load_authors_run(Path(settings.checkpoint), settings.reader, recipe, settings.train.head_width)
         ending = (
             f"seed{seed}-{fingerprint(self.training_key, recipe.training_fields(), seed, twice_as_long)}.safetensors"
         )
         found = [
-            path for pattern in ("*", "fidelity/*") for path in self.plan.folder.glob(f"{pattern}/runs/*-{ending}")
+            path
+            for pattern in ("*", "fidelity/*", "discrepancies/*")
+            for path in self.plan.folder.glob(f"{pattern}/runs/*-{ending}")
         ]
         path = min(found, default=self.folder / "runs" / f"{name}-{ending}")
         if load_if_sound(path) is None:
             training = settings.train.twice_as_long() if twice_as_long else settings.train
-            run = self.train_run(recipe, seed, training, unfinished := path.with_suffix(".progress"))
+            run = self.trainer.train(recipe, seed, training, unfinished := path.with_suffix(".progress"))
             if process().is_main_process:
                 documents = sorted({f"{example.dataset}/{example.document_id}" for example in self.data.train})
                 save_run(
@@ -237,7 +235,7 @@ class Study:
         for path, part in progress(
             my_share(list(zip(paths, parts, strict=True))), " ".join([explainer.method, *map(str, tags.values())])
         ):
-            if not is_sound(path):
+            if self.by_hand or not is_sound(path):
                 batches = (reader.prepare(batch) for batch in progress(chunks(part, size), "questions"))
                 per_pass = self.settings.evaluate.masks_per_pass
                 rows = [
@@ -250,8 +248,16 @@ class Study:
         found = pd.concat(map(read_rows, paths), ignore_index=True)
         return found.assign(setting="".join(f"{key}={value} " for key, value in tags.items()) + found.setting, **tags)
 
+    def needs(self, *stages: str) -> StudyError:
+        variables = {"PROFILE": self.settings.profile, "OUT": str(self.plan.out), "SET": shlex.join(self.overrides)}
+        given = [f"{name}={shlex.quote(value.replace('$', '$$'))}" for name, value in variables.items() if value]
+        command = " ".join(["make", *stages, *given])
+        return StudyError(f"This notebook reads results that are missing or stale. In {self.plan.root}, run: {command}")
+
     def read_rows(self, stage: str) -> pd.DataFrame:
-        return read_rows(self.plan.folder / stage / "rows.parquet")
+        if not (path := self.plan.folder / stage / "rows.parquet").exists():
+            raise self.needs(stage)
+        return read_rows(path)
 
     def save_rows(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Write `rows.parquet` and `table.csv`, and return the table."""
@@ -289,4 +295,8 @@ def open_study(stage: str, profile: str, overrides: Sequence[str], out: str) -> 
     """Relative paths count from the study's folder, wherever the notebook was started."""
     root = find_root()
     os.chdir(root)
-    return Study(Plan(load_settings(profile, overrides), root, Path(out)), stage)
+    plan, running = Plan(load_settings(profile, overrides), root, Path(out)), os.environ.get(RUNNING_STAGE)
+    study = Study(plan, running or stage, by_hand=not running, overrides=overrides)
+    if study.by_hand and (stale := [name for name in plan.sources(STAGES[stage]) if not plan.is_current(STAGES[name])]):
+        raise study.needs(*stale)
+    return study

@@ -54,10 +54,10 @@ def flipped(start: Recipe, changes: Mapping[str, Any]) -> Recipe:
     return start.but(**changes)
 
 
-def plan_arms(settings: Settings) -> list[Arm]:
+def plan_arms(settings: Settings, only: tuple[str, ...] = ()) -> list[Arm]:
     """The first is the starting point: `corrected`, or, if nothing may be trained, the recipe that is trained."""
     audit = settings.discrepancies
-    scope = "none" if settings.checkpoint else audit.train
+    scope = audit.train if settings.trains else "none"
     start = settings.recipe if scope == "none" else Recipe()
     trained = [0] if settings.checkpoint else settings.train.seeds
     seeds, main_seeds, favoured = {
@@ -75,10 +75,10 @@ def plan_arms(settings: Settings) -> list[Arm]:
         if settings.reader.kind != "pix2struct" and changed & {*PIX2STRUCT_ONLY, "quantile_threshold"}:
             reason = "not exercised: it applies to Pix2Struct only"
         elif trains and not affordable:
-            remedy = "there is only the checkpoint" if settings.checkpoint else "set discrepancies.train=all"
+            remedy = "set discrepancies.train=all" if settings.trains else "there is only the given run"
             reason = f"not run: it needs training; {remedy}"
         arms.append(Arm(name, recipe, main_seeds if name in favoured else seeds, trains, reason))
-    return arms
+    return [arm for arm in arms if not only or arm is arms[0] or arm.name in only]
 
 
 def against(name: str, arm: pd.DataFrame, start: pd.DataFrame, metric: str) -> Difference:

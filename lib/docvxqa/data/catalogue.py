@@ -10,11 +10,12 @@ from docvxqa.data.docvqa import read_folder, read_hub
 from docvxqa.data.example import SPLITS, Example, Split
 from docvxqa.data.funsd import read_funsd
 from docvxqa.data.generated import GENERATED, GeneratedPage, generated_examples
+from docvxqa.data.own import from_function, read_csv
 from docvxqa.data.pages import PageFile
 from docvxqa.data.pfl import read_pfl
 from docvxqa.data.splits import Splits, hold_out, sample, split_in_three
 from docvxqa.errors import StudyError
-from docvxqa.files import fingerprint
+from docvxqa.files import file_hash, fingerprint
 from docvxqa.settings import DataSettings, SplitSizes
 
 # The reader, the part to train on and the part to report on. DocVQA's test answers are hidden.
@@ -41,7 +42,18 @@ def generated_splits(name: str, sizes: SplitSizes) -> Splits:
     return {split: generated_examples(name, split, getattr(sizes, split)) for split in SPLITS}
 
 
-def real_splits(name: str, settings: DataSettings, training: bool, notes: list[str]) -> Splits | None:
+def own_splits(name: str, settings: DataSettings) -> Splits:
+    if ":" in name:
+        return from_function(name)
+    if settings.root is None or not Path(settings.root, name, "questions.csv").is_file():
+        built_in = ", ".join([*GENERATED, *SOURCES])
+        raise StudyError(
+            f"The data set {name!r} is not one of {built_in}. Give DATA=<folder> that holds {name}/questions.csv."
+        )
+    return read_csv(name, Path(settings.root, name))
+
+
+def published_splits(name: str, settings: DataSettings, training: bool, notes: list[str]) -> Splits | None:
     reader, training_part, test_part = SOURCES[name]
     if name == "docvqa" and settings.hub:
         read = partial(read_hub, settings.hub)
@@ -58,9 +70,13 @@ def real_splits(name: str, settings: DataSettings, training: bool, notes: list[s
         notes.append(
             f"{name}: its `{test_part}` part alone is used, split by document into train, validation and test."
         )
-    splits = split_in_three(test) if train is None else hold_out(train, test)
-    sizes = settings.sets[name]  # type: ignore[index]
-    return {split: sample(splits[split], getattr(sizes, split), settings.per_document) for split in SPLITS}
+    return split_in_three(test) if train is None else hold_out(train, test)
+
+
+def real_splits(name: str, settings: DataSettings, training: bool, notes: list[str]) -> Splits | None:
+    splits = published_splits(name, settings, training, notes) if name in SOURCES else own_splits(name, settings)
+    sizes = settings.sets[name]
+    return splits and {split: sample(splits[split], getattr(sizes, split), settings.per_document) for split in SPLITS}
 
 
 def check_usable(example: Example) -> None:
@@ -85,10 +101,12 @@ def load_data(settings: DataSettings, training: bool = True) -> Data:
         """The cap on questions is shared between the sets in turn."""
         turns = zip_longest(*(splits[split] for splits in found))
         chosen = [example for turn in turns for example in turn if example][: settings.questions]
-        return sorted(chosen, key=lambda example: list(settings.sets).index(example.dataset))  # type: ignore[arg-type]
+        return sorted(chosen, key=lambda example: list(settings.sets).index(example.dataset))
 
     data = Data(*(gathered(split) if training or split == "test" else [] for split in SPLITS), notes)  # type: ignore[call-arg,arg-type]
-    if not data.test or (training and not data.train):
+    if data.test and training and not data.train:
+        raise StudyError("There are test questions, but none to train on. Add some, or evaluate SET=run=shipped.")
+    if not data.test:
         wanted = " or ".join(f"{name}/" for name in settings.sets) or "a data set"
         raise StudyError(
             f"No questions to train and test on: {settings.root} needs {wanted}, laid out as in docs/data.md."
@@ -99,12 +117,12 @@ def load_data(settings: DataSettings, training: bool = True) -> Data:
 
 
 def examples_fingerprint(examples: list[Example]) -> str:
-    """Page files count by their size: hashing gigabytes at every `make` would cost more than it catches."""
+    """A published set's pages count by their size, since hashing its gigabytes at every `make` would be too slow."""
 
     def page(example: Example) -> object:
         load = example.load_page
-        return (
-            load.path.stat().st_size if isinstance(load, PageFile) else isinstance(load, GeneratedPage) and repr(load)
-        )
+        if isinstance(load, PageFile):
+            return load.path.stat().st_size if example.dataset in SOURCES else file_hash(load.path)
+        return isinstance(load, GeneratedPage) and repr(load)
 
     return fingerprint([(e.key, e.page_id, e.question, sorted(e.answers), e.evidence_boxes, page(e)) for e in examples])

@@ -46,7 +46,7 @@ def passes_per_question(plan: Plan, seeds: int) -> int:
     choose, arms = plan.settings.evaluate, [arm for arm in plan_arms(plan.settings) if not arm.left_out]
     table1 = len(BASELINES) * (1 + len(choose.baseline_thresholds) + len(choose.areas))
     table1 += 1 + seeds * (2 + 2 * len(choose.thresholds) + 2 * len(choose.areas))
-    table2 = 0 if plan.settings.checkpoint else seeds * len(OBJECTIVES) * (2 + len(choose.areas))
+    table2 = 0 if not plan.settings.trains else seeds * len(OBJECTIVES) * (2 + len(choose.areas))
     controls = len(VIEWS) * any(example.answer_boxes for example in plan.data.test) + 6 * seeds
     return (
         controls
@@ -73,7 +73,7 @@ def forecast(plan: Plan) -> str:
     costs = {f"priors ({pages:,} pages)": pages * time_prior()}
     run = new_run(settings.reader, settings.recipe, settings.train.head_width, seed=0)
     size, runs = settings.evaluate.masks_per_pass, 0
-    if not settings.checkpoint:
+    if settings.trains:
         optimiser, flat = new_optimiser(run, settings.train), PriorMaps(np.zeros((1, 1)), np.zeros((1, 1)))
 
         def step(turn: int) -> object:

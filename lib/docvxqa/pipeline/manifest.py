@@ -47,7 +47,7 @@ def provenance(plan: Plan, stage: Stage) -> dict[str, Any]:
         "key": plan.key(stage),
         # Where the data lay is no part of a result: the questions are known by their hashes.
         "settings": plan.settings.model_dump(exclude={"data": {"root"}}),
-        "code": {"commit": commit(), "hash": stage_code(stage, plan.root)},
+        "code": {"commit": commit(), "hash": stage_code(stage, plan.root, plan.settings)},
         "models": plan.models,
         "inputs": plan.inputs(stage),
         **machine(),

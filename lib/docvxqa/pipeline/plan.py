@@ -16,7 +16,9 @@ from docvxqa.settings import Settings
 
 MANIFEST = "manifest.json"
 RECEIPT = ".receipt.json"  # a notebook's word to the runner that it reached its end
+RUNNING_STAGE = "DOCVXQA_STAGE"  # the variable by which the runner tells a notebook which stage it is part of
 PARTS = "parts"  # rows of an unfinished stage
+OLDER_FOLDER = "this folder's notebooks are too old for it; `docvxqa init` makes a folder that has it"
 PRODUCTS = (".safetensors", ".parquet", ".csv")  # what later stages read, unlike notebooks and figures
 
 
@@ -68,7 +70,7 @@ class Plan:
 
     @cached_property
     def data(self) -> Data:
-        return load_data(self.settings.data, training=self.settings.checkpoint is None)
+        return load_data(self.settings.data, training=self.settings.trains)
 
     @cached_property
     def questions(self) -> dict[str, str]:
@@ -80,7 +82,11 @@ class Plan:
             "reader": locate(self.settings.reader.model).revision,
             "prior": locate(self.settings.prior.model).revision,
         }
-        files = {"font": header_font(self.settings.reader), "checkpoint": self.settings.checkpoint}
+        files = {
+            "font": header_font(self.settings.reader),
+            "checkpoint": self.settings.checkpoint,
+            "run": self.settings.run,
+        }
         return revisions | {role: file_hash(Path(path)) for role, path in files.items() if path}
 
     @property
@@ -91,9 +97,11 @@ class Plan:
     def left_out(self, stage: Stage) -> str | None:
         """Why this run cannot have the stage, if it cannot."""
         if stage.name == "controls" and self.predates_controls:
-            return "this folder's notebooks are older than the controls; `docvxqa init` makes a folder that has them"
-        if stage.trains_more and self.settings.checkpoint:
-            return "it needs other training runs than the checkpoint's"
+            return OLDER_FOLDER
+        if stage.trains_more and not self.settings.trains:
+            return "it needs other training runs than the given one"
+        if stage.arms and self.predates_controls:
+            return OLDER_FOLDER
         if stage.trains_more and stage.name in FIDELITY and not self.settings.fidelity.train:
             return "it needs more training runs, and fidelity.train is false"
         return None
@@ -108,9 +116,9 @@ class Plan:
         for name in self.sources(stage):
             outputs = (read_manifest(self.folder / name) or {}).get("outputs", {})
             hashes |= {f"{name}/{file}": value for file, value in outputs.items() if file.endswith(PRODUCTS)}
-        if stage.name in ("table1", "table2", "table5", "discrepancies", "report"):
+        if stage.name.startswith(("table", "discrepancies", "report")):
             hashes["params/paper_values.csv"] = file_hash(self.root / "params/paper_values.csv")
-        if stage.name == "discrepancies":
+        if stage.name.startswith("discrepancies"):
             hashes[RECORD] = file_hash(self.root / RECORD)
             sources = source_hashes(self.upstream) if self.upstream else {}
             hashes |= {f"upstream/{name}": value for name, value in sources.items()}
@@ -122,13 +130,15 @@ class Plan:
 
     def key(self, stage: Stage) -> str:
         """Changes when the stage's own settings, code or inputs do."""
-        own = self.settings.model_dump(include=set(stage.sections))
+        own = self.settings.model_dump(
+            include=set(stage.sections), exclude=None if stage.has_rivals else {"evaluate": {"explainers"}}
+        )
         if stage.name == "train":
             own["recipe"] = self.settings.recipe.training_fields()
         if stage.name == "controls":  # `sensitive` asks the freezing check's own questions
             own["questions"] = self.settings.discrepancies.questions
         models = self.models if "reader" in own else self.models["prior"]
-        return fingerprint(own, models, stage_code(stage, self.root), self.inputs(stage))
+        return fingerprint(own, models, stage_code(stage, self.root, self.settings), self.inputs(stage))
 
     def is_current(self, stage: Stage) -> bool:
         folder = self.folder / stage.name

@@ -12,14 +12,16 @@ from filelock import FileLock
 
 from docvxqa.audit.upstream import fetch
 from docvxqa.data.sheets import SHAPES
-from docvxqa.errors import StudyError
+from docvxqa.errors import StudyError, some_of
 from docvxqa.files import UNFINISHED
-from docvxqa.models import locate, prior_kind
+from docvxqa.models import is_small, locate, prior_kind
+from docvxqa.own_code import own_object
 from docvxqa.pipeline.kernel import Kernel, kernel
 from docvxqa.pipeline.manifest import provenance, write_manifest
-from docvxqa.pipeline.plan import MANIFEST, PARTS, RECEIPT, Plan, altered_outputs
+from docvxqa.pipeline.plan import MANIFEST, PARTS, RECEIPT, RUNNING_STAGE, Plan, altered_outputs
 from docvxqa.pipeline.stages import Stage, in_order
 from docvxqa.results.paper import read_paper_values
+from docvxqa.tensorfiles import load_tensors
 
 MOST_PATCHES = max((rows + 1) * cols for rows, cols in SHAPES)  # of a generated page, with its header
 READER_TYPES = {"pix2struct": ("pix2struct",), "smolvlm": ("idefics3", "smolvlm")}
@@ -42,17 +44,25 @@ def preflight(plan: Plan) -> None:
         raise StudyError(f"The checkpoint {settings.checkpoint} does not exist. Set checkpoint to the authors' file.")
     for note in plan.data.notes:
         say(note)
-    if locate(settings.reader.model).config.get("model_type") not in READER_TYPES[settings.reader.kind]:
+    for name in (settings.reader.kind, *settings.evaluate.explainers):
+        if ":" in name:
+            own_object(name)
+    kinds = READER_TYPES.get(settings.reader.kind)
+    if kinds and locate(settings.reader.model).config.get("model_type") not in kinds:
         raise StudyError(
             f"Model {settings.reader.model} is no {settings.reader.kind}. Set reader.kind or reader.model."
         )
-    if locate(settings.reader.model).config.get("typeset") and settings.reader.max_patches < MOST_PATCHES:
+    if is_small(settings.reader) and settings.reader.max_patches < MOST_PATCHES:
         raise StudyError(f"The mini reader's pages have up to {MOST_PATCHES} patches. Raise reader.max_patches.")
     if prior_kind(locate(settings.prior.model)) == "ocr" and not shutil.which("tesseract"):
         raise StudyError(
             "The OCR prior needs tesseract, which is not on PATH. Install it, or set prior.model to ColPali."
         )
     plan.models  # noqa: B018 (finds the font)
+    if settings.run:
+        seen = set(load_tensors(Path(settings.run))[1].get("documents", ()))
+        if leaked := seen & {f"{example.dataset}/{example.document_id}" for example in plan.data.test}:
+            raise StudyError(f"The run was trained on {some_of(leaked)}, which would be tested on. Test on others.")
     if settings.checkpoint:
         from docvxqa.runs import load_authors_run  # slow to import
 
@@ -74,6 +84,7 @@ def run_stage(plan: Plan, stage: Stage, overrides: Sequence[str], shared_kernel:
     used, seeds = set[str](), set[int]()
     if is_main():
         clear(folder)
+    shared_kernel.execute(f"import os; os.environ[{RUNNING_STAGE!r}] = {stage.name!r}")
     for name in stage.notebooks:
         shared_kernel.wait_for_everyone()
         source = Path("notebooks", f"{name}.ipynb")
@@ -112,5 +123,5 @@ def run_stages(plan: Plan, targets: Sequence[str], overrides: Sequence[str]) -> 
             else:
                 say(f"{stage.name}: running")
                 run_stage(plan, stage, overrides, shared_kernel)
-            if stage.name == "discrepancies" and is_main():
+            if stage.name.startswith("discrepancies") and not reason and is_main():
                 say((plan.folder / stage.name / "source.txt").read_text(encoding="utf-8").strip())

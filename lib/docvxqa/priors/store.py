@@ -11,17 +11,18 @@ import torch
 from docvxqa.data.catalogue import examples_fingerprint
 from docvxqa.data.example import Example
 from docvxqa.errors import StudyError
-from docvxqa.files import code_hash, fingerprint
+from docvxqa.files import fingerprint
 from docvxqa.grid import Grid
 from docvxqa.loading import load_prior
 from docvxqa.method.losses import PriorMaps
-from docvxqa.models import locate, prior_kind
+from docvxqa.models import locate
 from docvxqa.processes import chunks, my_share, process
+from docvxqa.profiles import study_root
 from docvxqa.settings import PriorSettings
+from docvxqa.sources import imports_of, source_hash
 from docvxqa.tensorfiles import Tensors, load_if_sound, load_tensors, save_tensors
 from docvxqa.workers import side_by_side, worker_count
 
-PAGE_CODE = ("data/pages.py", "data/sheets.py")
 EVIDENCE_GRID = Grid(256, 256)
 Pages = list[list[Example]]
 
@@ -31,11 +32,8 @@ def prior_files(settings: PriorSettings, examples: Sequence[Example], folder: Pa
     pages = defaultdict(list)
     for example in examples:
         pages[example.dataset, example.page_id].append(example)
-    model = locate(settings.model)
-    source = (
-        model.revision,
-        code_hash([*PAGE_CODE, "priors/ocr.py" if prior_kind(model) == "ocr" else "priors/colpali.py"]),
-    )
+    code = imports_of(__name__, *sorted({example.dataset for example in examples}))
+    source = locate(settings.model).revision, source_hash(code, study_root())
     groups = chunks(list(pages.values()), settings.pages_per_file)
     return {folder / f"{fingerprint(source, examples_fingerprint(sum(g, [])))}.safetensors": g for g in groups}
 
@@ -62,7 +60,9 @@ def make_priors(settings: PriorSettings, files: dict[Path, Pages]) -> None:
 def read_priors(paths: Sequence[Path]) -> Tensors:
     for path in paths:
         if not path.exists():
-            raise StudyError(f"The priors in {path.parent} are missing or stale. Run `make priors`.")
+            raise StudyError(
+                f"The priors in {path.parent} are missing or stale. Run `make priors` with these settings."
+            )
     return {name: tensor for path in paths for name, tensor in load_tensors(path)[0].items()}
 
 

@@ -60,7 +60,7 @@ class Look:
     loss: Float[Tensor, ""]  # the answers' cross-entropy
     features: Float[Tensor, "batch slots features"]  # the mask head's input
     attention: Slots  # from the answer's tokens
-    first_attention: Slots  # from its first token
+    first_attention: Slots | None = None  # from its first token; only the released code's box ranking asks for it
 
 
 class Reader(Protocol):

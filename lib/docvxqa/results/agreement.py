@@ -28,7 +28,7 @@ def training_of(manifest: dict[str, Any]) -> tuple:
     warm = settings["recipe"].get("warm_start", False)
     ignored = SHAPES_NO_RUN | (set() if warm else {"warm_steps", "warm_lr"})
     training = {name: value for name, value in ({"decay": False} | settings["train"]).items() if name not in ignored}
-    return training, warm, settings["checkpoint"], manifest["inputs"]["questions/train"]
+    return training, warm, settings["checkpoint"], manifest["models"].get("run"), manifest["inputs"]["questions/train"]
 
 
 def headline(rows: pd.DataFrame, stage: str, choose: EvaluateSettings) -> pd.DataFrame:

@@ -1,5 +1,7 @@
 """The paper's seven claims and the named checks, each as paired differences between the rows of one stage."""
 
+from collections.abc import Iterable
+from functools import partial
 from itertools import pairwise
 
 import pandas as pd
@@ -11,9 +13,27 @@ from docvxqa.results.verdicts import Difference, Finding, difference
 BASELINES = ("raw-attention", "rollout", "grad-cam", "prior")
 
 
-def beats_baselines(rows: pd.DataFrame) -> list[Difference]:
+def at_equal_area(rows: pd.DataFrame, rivals: Iterable[str]) -> list[Difference]:
     equal = dict(list(rows[rows.setting.str.startswith("area=") & (rows.judge == "base")].groupby("method")))
-    return [difference(f"docvxqa − {name}", equal["docvxqa"], equal[name], "anls") for name in BASELINES]
+    return [difference(f"docvxqa − {name}", equal["docvxqa"], equal[name], "anls") for name in rivals if name in equal]
+
+
+def beats_baselines(rows: pd.DataFrame) -> list[Difference]:
+    return at_equal_area(rows, BASELINES)
+
+
+def baselines_left_out(rows: pd.DataFrame) -> str:
+    missing = [name for name in BASELINES if name not in set(rows.method)]
+    return f"This reader cannot give {' or '.join(missing)}." if missing else ""
+
+
+def own_claims(explainers: Iterable[str]) -> list[Claim]:
+    """One for each of a user's own explainers, so that `beats-baselines` stays about the paper's four."""
+    text = "At the same area, DocVXQA's masks answer better than those of {}."
+    names = [name.split(":")[1] for name in explainers]
+    return [
+        Claim(f"beats-{name}", text.format(name), "table1", partial(at_equal_area, rivals=[name])) for name in names
+    ]
 
 
 def objective_rows(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -105,6 +125,7 @@ PAPER_CLAIMS = (
         "At the same area, DocVXQA's masks answer better than each baseline's.",
         "table1",
         beats_baselines,
+        why=baselines_left_out,
     ),
     Claim(
         "minimality-collapses",

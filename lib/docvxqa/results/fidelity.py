@@ -26,7 +26,7 @@ def areas_under_curves(rows: pd.DataFrame) -> pd.DataFrame:
 
 def against_others(rows: pd.DataFrame, others: tuple[str, ...], metric: str) -> list[Difference]:
     arm = dict(list(rows.groupby("method")))
-    return [difference(f"docvxqa − {name}", arm["docvxqa"], arm[name], metric) for name in others]
+    return [difference(f"docvxqa − {name}", arm["docvxqa"], arm[name], metric) for name in others if name in arm]
 
 
 def curves(rows: pd.DataFrame) -> list[Difference]:
@@ -36,12 +36,11 @@ def curves(rows: pd.DataFrame) -> list[Difference]:
 def causal(rows: pd.DataFrame) -> list[Difference]:
     learned = dict(list(rows[rows.method == "docvxqa"].groupby("test")))
     control = rows[(rows.method == "random") & (rows.test == "remove")]
-    destroyed = learned["randomise"].query("layers == layers.max()")
-    excess = estimate(destroyed.assign(excess=destroyed.similarity - UNRELATED), "excess")
-    differences = [
-        difference("its region removed − a random one", learned["remove"], control, "anls", -1),
-        Difference(f"after randomising, beyond {UNRELATED}", "similarity", excess, -1),
-    ]
+    differences = [difference("its region removed − a random one", learned["remove"], control, "anls", -1)]
+    if "randomise" in learned:
+        destroyed = learned["randomise"].query("layers == layers.max()")
+        excess = estimate(destroyed.assign(excess=destroyed.similarity - UNRELATED), "excess")
+        differences.append(Difference(f"after randomising, beyond {UNRELATED}", "similarity", excess, -1))
     for change in sorted({"move", "swap"} & set(learned)):
         new, old = (learned[change][learned[change].place == place] for place in ("new", "old"))
         differences.append(difference(f"{change}: new place − old", new, old, "answer_recall"))

@@ -34,7 +34,7 @@ class Claim:
         """What the rows say, before any control is asked."""
         if rows is None or rows.empty or not (differences := self.test(rows)):
             return Finding(self.id, self.text, [])
-        return Finding(self.id, self.text, differences, notes=(self.why(rows),) if self.why else ())
+        return Finding(self.id, self.text, differences, notes=(why,) if (why := self.why and self.why(rows)) else ())
 
     def judged(self, rows: pd.DataFrame | None, controls: pd.DataFrame) -> Finding:
         """Pooled over the data sets on which no needed control fails. The stress set counts only if it is alone."""

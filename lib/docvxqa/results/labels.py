@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 
 from docvxqa.data.example import Example
 from docvxqa.data.generated import GENERATED
@@ -20,6 +21,8 @@ PRIOR_KINDS = {"colpali": "ColPali", "colsmol": "ColSmol", "ocr": "OCR words, no
 
 def reader_label(plan: Plan) -> str:
     reader = plan.settings.reader
+    if ":" in reader.kind:
+        return f"the user's own, {reader.kind}"
     kind = "Pix2Struct" if reader.kind == "pix2struct" else "a frozen stand-in,"
     return STAND_INS.get(reader.model) or f"{kind} {locate(reader.model).revision.split('@')[0]}"
 
@@ -50,6 +53,7 @@ def describe_setup(plan: Plan, examples: Sequence[Example] | None = None, traini
     sets = ", ".join(f"{name} ({'generated, ' * (name in GENERATED)}n = {n})" for name, n in counts.items())
     seeds = len(settings.train.seeds)
     runs = "the authors' checkpoint" if settings.checkpoint else f"{seeds} training seed{'s' * (seeds > 1)}"
+    runs = f"the given run {Path(settings.run).name}" if settings.run else runs
     named = type(settings.recipe)(name=settings.recipe.name)
     changes = [f"{key}={value}" for key, value in settings.recipe if value != getattr(named, key)]
     recipe = settings.recipe.name + (f" with {', '.join(changes)}" if changes else "")

@@ -13,7 +13,7 @@ from docvxqa.audit.arms import ranked_effects
 from docvxqa.audit.catalogue import described
 from docvxqa.pipeline.plan import Plan, read_manifest
 from docvxqa.results.agreement import SAME_ANSWERS, TOLERANCE
-from docvxqa.results.claims import ALL_CLAIMS, COLD_START
+from docvxqa.results.claims import ALL_CLAIMS, COLD_START, own_claims
 from docvxqa.results.gating import read_controls
 from docvxqa.results.labels import describe_setup
 from docvxqa.results.paper import SOURCE_NOTE
@@ -55,13 +55,16 @@ def render_report(
     )
     manifests = {stage: manifest for stage in stages if (manifest := read_manifest(plan.folder / stage))}
     controls = read_controls(plan.folder)
+    stage_of = {c.id: c.stage for c in (*ALL_CLAIMS.values(), *own_claims(plan.settings.evaluate.explainers))}
+    costs = plan.folder / "table1" / "costs.csv"
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.filters |= {"table": lambda table: Markup(Shown(table)._repr_html_()), "differences": differences_table}
     return environment.from_string(Path(__file__).with_name("report.html").read_text(encoding="utf-8")).render(
         profile=plan.settings.profile,
         setup=describe_setup(plan),
-        claims=[(finding, ALL_CLAIMS[finding.id].stage) for finding in claims],
+        claims=[(finding, stage_of[finding.id]) for finding in claims],
         by_set=by_set,
+        costs=pd.read_csv(costs, keep_default_na=False) if costs.exists() else None,
         controls=controls,
         control_parts=None if controls.empty else pd.read_csv(plan.folder / "controls" / "parts.csv"),
         cold_start=COLD_START.judged(read_rows(audit / "rows.parquet"), controls),
@@ -78,4 +81,5 @@ def render_report(
         provenance=provenance_table(manifests),
         manifest=manifests["table1"],
         picture=picture,
+        has=lambda name: (plan.folder / name).exists(),
     )

@@ -17,15 +17,16 @@ BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY, GREY = (
     "#56B4E9",
     "#777777",
 )
-PALETTE = [BLUE, ORANGE, GREEN, PURPLE, VERMILION, GREY, "#000000", SKY]
-MARKERS = ["o", "s", "^", "D", "v", "X", "P", "*"]
+PALETTE = [BLUE, ORANGE, GREEN, PURPLE, VERMILION, GREY, "#000000", SKY, "#882255", "#999933", "#332288"]
+MARKERS = ["o", "s", "^", "D", "v", "X", "P", "*", "h", "<", ">"]
 SEES_GOLD = "prior (sees the gold answer)"
 METHOD_ORDER = ["docvxqa", "raw-attention", "rollout", "grad-cam", "prior", "random", "evidence", "random-anywhere"]
 
 
 def looks(names: list[Any]) -> dict[str, Any]:
     """seaborn's arguments for a colour and a marker per name. A method looks the same in every figure."""
-    order = METHOD_ORDER if set(names) <= set(METHOD_ORDER) else names
+    order = list(dict.fromkeys([*METHOD_ORDER, *names])) if "docvxqa" in names else names
+    order = METHOD_ORDER if set(names) <= set(METHOD_ORDER) else order
     places = {name: order.index(name) % len(PALETTE) for name in names}
     return {
         "palette": {n: PALETTE[i] for n, i in places.items()},

@@ -1,0 +1,95 @@
+"""The examples of docs/extending.md, run as they are printed, in a folder made by `docvxqa init`."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from conftest import ROOT, make
+from docvxqa.results.rows import read_rows
+from test_pipeline import ran, succeeded
+
+PAGE = (ROOT / "docs/extending.md").read_text(encoding="utf-8")
+COMMANDS = re.findall(r"^make .*", PAGE, re.MULTILINE)
+
+
+def example(study, part):
+    (command,) = [line for line in COMMANDS if line == part] or [line for line in COMMANDS if part in line]
+    return make(*shlex.split(command)[1:], folder=study)
+
+
+def rows_of(study, stage):
+    return read_rows(study / "outputs/smoke" / stage / "rows.parquet")
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("doors") / "study"
+    subprocess.run([sys.executable, "-m", "docvxqa", "init", folder], check=True)
+    (folder / "data/shop").mkdir(parents=True)
+    shutil.copy(folder / "samples/mini-invoice.png", folder / "data/shop/invoice.png")
+    for name, content in re.findall(r"```\w+\n# (\S+)\n(.*?)```", PAGE, re.DOTALL):
+        (folder / name).write_text(content)
+    return folder
+
+
+def test_a_notebook_by_hand_names_the_command_that_lets_it_run(study):
+    def by_hand():
+        return subprocess.run([sys.executable, "my_analysis.py"], cwd=study, capture_output=True, text=True)
+
+    shutil.rmtree(study / "outputs", ignore_errors=True)
+    advice = re.search(r"run: make (.*)", by_hand().stderr)[1]
+    succeeded(make(*shlex.split(advice), folder=study))
+    assert re.fullmatch(r"\(-?[\d.]+, -?[\d.]+\)\n", succeeded(by_hand()))
+
+
+def test_an_own_explainer_is_everywhere_and_its_edit_is_never_missed(study):
+    succeeded(example(study, "evaluate.explainers"))
+    folder, before = study / "outputs/smoke", rows_of(study, "table1")
+    for name, column in (("table1/table", "method"), ("table1/costs", "method"), ("report/claims", "id")):
+        assert {"darkness", "first_token"} <= set(
+            pd.read_csv(folder / f"{name}.csv")[column].str.removeprefix("beats-")
+        )
+    assert "beats-darkness" in (folder / "report/report.html").read_text(encoding="utf-8")
+
+    runs, code = set(folder.glob("*/runs/*")), (study / "mine.py").read_text()
+    (study / "mine.py").write_text(code.replace("255 - np", "np"))
+    assert ran(example(study, "evaluate.explainers")) == ["table1", "report"] and runs == set(folder.glob("*/runs/*"))
+    (study / "mine.py").write_text(code)
+    changed = before[before.iou.ne(rows_of(study, "table1").iou)]
+    assert set(changed.method) == {"darkness"}
+
+
+def test_one_check_alone_measures_only_its_arms(study):
+    succeeded(example(study, "discrepancies/freezing"))
+    assert set(rows_of(study, "discrepancies/gamma-beta").arm) == {"corrected", "gamma-beta"}
+    assert len(pd.read_csv(study / "outputs/smoke/discrepancies/freezing/freezing.csv")) == 9
+
+
+def test_two_runs_are_compared_by_settings_and_rows(study):
+    succeeded(example(study, "make table5 PROFILE=smoke"))
+    succeeded(example(study, "OUT=other"))
+    assert re.search(r"recipe.prior_weight +\| 5.0 +\| 1.0", succeeded(example(study, "make compare")))
+    found = pd.read_csv(study / "outputs/compare/differences.csv").query(
+        "stage == 'table5' and metric == 'Pixel Ratio'"
+    )
+    a, b = (pd.read_csv(study / out / "smoke/table5/table.csv").pixel_ratio for out in ("outputs", "other"))
+    assert found.difference.tolist() == pytest.approx((a - b).tolist(), abs=1e-8)
+
+
+@pytest.mark.parametrize("part, name, count", [("shop", "shop", 2), ("sources:sample", "sources:sample", 1)])
+def test_own_questions_are_answered_by_the_shipped_run_without_training(study, part, name, count):
+    runs = set(study.glob("outputs/smoke/*/runs/*"))
+    succeeded(example(study, part))
+    rows = rows_of(study, "table5").query("dataset == @name and setting.str.endswith('k=10')")
+    assert rows.accuracy.tolist() == [1] * count and runs == set(study.glob("outputs/smoke/*/runs/*"))
+
+
+def test_an_own_reader_trains_a_head_and_lacks_the_baselines_that_it_cannot_give(study):
+    succeeded(example(study, "halves:Halves"))
+    rows = rows_of(study, "table1")
+    assert set(rows.prediction) <= {"left", "right"} and {"docvxqa", "raw-attention"} <= set(rows.method)
+    assert "cannot give rollout or grad-cam" in (study / "outputs/smoke/table1/03_table1.ipynb").read_text("utf-8")

@@ -1,0 +1,85 @@
+"""Stored work is named after its code. These tests edit a copy of the package, and watch the names."""
+
+import shutil
+from dataclasses import replace
+
+import pytest
+from docvxqa import sources
+from docvxqa.evaluation import Selection
+from docvxqa.explainers import from_pages
+from docvxqa.files import PACKAGE
+from docvxqa.pipeline.plan import Plan
+from docvxqa.pipeline.stages import STAGES
+from docvxqa.profiles import load_settings
+from docvxqa.sources import source_hash
+from docvxqa.study import Study
+
+
+@pytest.fixture
+def package(tmp_path, monkeypatch):
+    copy = shutil.copytree(PACKAGE, tmp_path / "lib/docvxqa", ignore=shutil.ignore_patterns("weights", "__pycache__"))
+    monkeypatch.setattr(sources, "PACKAGE", copy)
+    return copy
+
+
+def edit(path, line="EDITED = 1"):
+    path.write_text(f"{path.read_text(encoding='utf-8')}\n{line}\n", encoding="utf-8")
+
+
+@pytest.fixture
+def study(study_copy):
+    return Study(Plan(load_settings("smoke"), study_copy, study_copy / "outputs"), "table1", by_hand=True)
+
+
+@pytest.mark.parametrize(
+    "module, line, stale",
+    [
+        ("selecting.py", "EDITED = 1", {"run", "table"}),
+        ("method/__init__.py", "EDITED = 1", {"priors", "run", "table"}),
+        ("results/charts.py", "EDITED = 1", {"table"}),
+        ("drawing.py", "EDITED = 1", {"table"}),
+        ("training.py", "# a comment", set()),
+    ],
+)
+def test_an_edit_renames_the_work_that_it_could_change(package, study, monkeypatch, module, line, stale):
+    monkeypatch.setattr("docvxqa.study.read_priors", lambda paths: {})
+
+    def names():
+        fresh = replace(study)
+        return {
+            "priors": list(fresh.prior_files()),
+            "run": fresh.training_key,
+            "table": fresh.plan.key(STAGES["table1"]),
+        }
+
+    before = names()
+    edit(package / module, line)
+    assert {kind for kind, name in names().items() if name != before[kind]} == stale
+
+
+@pytest.mark.parametrize(
+    "statement, edited",
+    [
+        ("import docvxqa.scoring", "lib/docvxqa/scoring.py"),
+        ("from docvxqa import scoring", "lib/docvxqa/grid.py"),
+        ("from . import helper", "own/helper.py"),
+        ("from .helper import x", "own/helper.py"),
+        ("def later():\n    import own.helper", "own/helper.py"),
+        ("", "own/__init__.py"),
+    ],
+)
+def test_every_way_to_import_is_followed(package, tmp_path, statement, edited):
+    (tmp_path / "own").mkdir()
+    for name, code in {"__init__": "", "helper": "", "mine": statement}.items():
+        (tmp_path / f"own/{name}.py").write_text(code)
+    before = source_hash(["import own.mine"], tmp_path)
+    edit(tmp_path / edited)
+    assert source_hash(["import own.mine"], tmp_path) != before
+
+
+def test_an_explainer_that_is_inverted_by_hand_gets_its_new_score(study):
+    scores = []
+    for sign in (1, -1):
+        explainer = from_pages("mine", lambda example, grid, sign=sign: sign * grid.coverage(example.evidence_boxes))
+        scores.append(study.evaluate(explainer, [Selection(area=0.1)]).answer_recall.mean())
+    assert scores == [1, 0]
