@@ -74,12 +74,11 @@ def test_released_vectors_find_bg(given, expected):
 
 @cases("metrics")
 def test_released_vectors_metrics(given, expected):
-    options = {"answerable": False} if given.answer_type == "not-answerable" else {}
     if "raises" in expected:
         with pytest.raises(StudyError, match="no answers"):
-            RULES.score(given.truths, given.prediction, **options)
+            RULES.score(given.truths, given.prediction)
     else:
-        close(RULES.score(given.truths, given.prediction, **options), [expected["accuracy"], expected["anls"]])
+        close(RULES.score(given.truths, given.prediction), [expected["accuracy"], expected["anls"]])
 
 
 @cases("prior_combination")

@@ -48,10 +48,8 @@ def ratio_with_padding(kept: Kept, grid: Grid) -> float:
     return float(kept[grid.page_slots.start :].mean())
 
 
-def released_score(truths: Sequence[str], prediction: str, answerable: bool = True) -> tuple[float, float]:
-    """scorer: inner spaces count, and "none" is right only for a question marked as having no answer."""
+def released_score(truths: Sequence[str], prediction: str) -> tuple[float, float]:
+    """scorer: inner spaces count, "none" is never right, and an empty answer has no ANLS."""
     prediction, *truths = (text.lower().strip() for text in (prediction, *truths))
     accuracy, anls = match(truths, prediction)
-    if prediction == "none":
-        return (0.0, 0.0) if answerable else (1.0, 1.0)
-    return (accuracy, anls) if prediction else (accuracy if answerable else 1.0, 0.0)
+    return (0.0, 0.0) if prediction == "none" else (accuracy, anls if prediction else 0.0)
