@@ -195,6 +195,11 @@ def test_an_upstream_that_is_neither_folder_nor_url_is_refused(tmp_path):
         fetch("--upload-pack=x", tmp_path / "clone")
 
 
+def test_an_audit_that_read_nothing_fails(tmp_path):
+    result = make("audit", f"UPSTREAM={tmp_path}", f"OUT={tmp_path}/out")
+    assert result.returncode and "None of the released code's files can be read" in result.stderr
+
+
 def test_every_switch_has_an_arm_and_the_default_trains_only_the_main_ones():
     switches = list(DISCREPANCIES)[:17]
     assert set(switches) <= set(FLIPS) and all(switch.replace("-", "_") in Recipe.model_fields for switch in switches)

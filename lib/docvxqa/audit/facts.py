@@ -8,7 +8,7 @@ import pandas as pd
 
 from docvxqa.audit.checks import CHECKS
 from docvxqa.audit.syntax import Source, Unreadable
-from docvxqa.audit.upstream import RECORD, commit_of, source_hashes
+from docvxqa.audit.upstream import AUDITED, RECORD, commit_of, source_hashes
 from docvxqa.errors import StudyError
 from docvxqa.files import FORMAT_VERSION, check_version, write_json
 from docvxqa.results.paper import read_paper_values
@@ -61,6 +61,8 @@ def audit(root: Path, checkout: Path | None) -> Audit:
     check_version(record["format_version"], root / RECORD)
     recorded, pinned = record["facts"], f"commit {str(record['commit'])[:7]}"
     facts = read_facts(checkout) if checkout else recorded
+    if checkout and not source_hashes(checkout).keys() & set(AUDITED):
+        raise StudyError(f"None of the released code's files can be read in {checkout}. Give its checkout as UPSTREAM.")
     if checkout:
         hashes = source_hashes(checkout)
         files = sorted(name for name in {*hashes, *record["files"]} if hashes.get(name) != record["files"].get(name))
