@@ -82,6 +82,13 @@ def test_decay_takes_the_first_step_whole_and_shortens_the_later_ones(examples, 
     assert falling[:2] == constant[:2] and falling[2] != constant[2]
 
 
+def test_a_frozen_encoder_is_checkpointed_too(examples):
+    run, passes = new_run(ReaderSettings(gradient_checkpointing=True), Recipe(encoder_frozen=True), 16, seed=0), []
+    run.reader.encoder.encoder.layer[0].attention.register_forward_pre_hook(lambda *_: passes.append(1))
+    training.take_step(run, training.new_optimiser(run, SETTINGS), examples[:2], EVIDENCE, 2)
+    assert len(passes) == 3  # the whole page, the masked one, and that again for its gradient
+
+
 def test_smaller_passes_give_the_same_losses(examples, tmp_path, corrected):
     run = trained(examples, tmp_path, Recipe(), TrainSettings(steps=2, checks=1, pass_size=2))
     np.testing.assert_allclose(*([step["total"] for step in r.history] for r in (run, corrected)), rtol=1e-3)

@@ -66,6 +66,7 @@ def take_step(
     run: Run, optimiser: torch.optim.Optimizer, examples: Sequence[Example], prior_of: PriorOf, size: int
 ) -> dict[str, float]:
     parts = run.parts(trainable=True).train()
+    run.reader.encoder.train()  # even if frozen: the mask's gradient passes through, and checkpointing needs this mode
     losses = mean_losses(run, examples, prior_of, size)
     if not math.isfinite(losses["total"]):
         raise StudyError("The training loss is no longer finite. Lower train.reader_lr or train.head_lr.")
@@ -75,7 +76,7 @@ def take_step(
     average_across_processes([weight.grad for weight in parts.parameters() if weight.grad is not None])
     optimiser.step()
     gradient_clearing_of(run.recipe)(optimiser)
-    parts.eval()
+    run.parts().eval()
     return losses
 
 
