@@ -157,7 +157,8 @@ def test_after_a_kill_and_a_full_disk_the_rerun_gives_the_same_results(study, co
     assert full.returncode and "File too large" in full.stderr and "Traceback" not in full.stderr
     assert [path.name for path in (folder / "train").iterdir()] == ["runs"]
 
-    assert ran(make(*arguments, folder=copy)) == ["train", "table5"] and finished.stat().st_mtime_ns == written
+    assert ran(make(*arguments, folder=copy)) == ["train", "controls", "table5"]
+    assert finished.stat().st_mtime_ns == written
     for path in [*folder.glob("train/runs/*"), folder / "table5/rows.parquet"]:
         assert path.read_bytes() == (study / path.relative_to(copy)).read_bytes()
 
@@ -190,7 +191,7 @@ def test_a_study_joins_a_reference_only_if_it_tested_the_same_runs(copy):
     update_reference(plan)
     assert (plan.reference / "table1/03_table1.ipynb").is_file()
     shutil.rmtree(plan.reference / "fidelity")
-    for stage in STAGES["report"].needs:
+    for stage in ("table1", "table2", "table5", "discrepancies"):
         shutil.rmtree(plan.folder / stage)
 
     manifest = plan.reference / "train/manifest.json"
@@ -240,7 +241,7 @@ def test_a_table_brings_its_retrained_runs_unless_a_kept_stage_tested_the_old_on
         manifest["outputs"] |= {name: "older" for name in manifest["outputs"] if retrained in name}
         path.write_text(json.dumps(manifest))
 
-    with nullcontext() if joins else pytest.raises(StudyError, match="reference's table1 tested other trained runs"):
+    with nullcontext() if joins else pytest.raises(StudyError, match="controls tested other trained runs"):
         update_reference(plan)
     for name in ("train", "table2"):
         assert (read_manifest(plan.reference / name) == read_manifest(plan.folder / name)) == joins
