@@ -9,6 +9,7 @@ from docvxqa.files import WEIGHTS
 from docvxqa.pipeline.plan import MANIFEST, Plan, main_run, read_manifest
 from docvxqa.pipeline.stages import FIDELITY, STAGES
 from docvxqa.results.agreement import set_up_of
+from docvxqa.results.gating import read_controls
 
 REPORTED = STAGES["report"].needs
 TESTS = (*REPORTED, *FIDELITY)
@@ -69,8 +70,11 @@ def add_stages(plan: Plan, stages: list[str]) -> None:
         raise StudyError(f"{plan.folder} holds no finished run with these settings. Run `make repro` with them first.")
     if reason := obstacle(plan, stages):
         raise StudyError(f"{reason}. Run `make repro` to replace all.")
+    # Every study brings the controls with it. If they say the same, the report still holds.
+    same_controls = read_controls(plan.folder).equals(read_controls(plan.reference))
+    replaced = (set(stages) & set(REPORTED)) - ({"controls"} if same_controls else set())
     copy_stages(plan, ["priors", "train", *stages] if brings_runs(plan, stages) else stages)
-    if set(stages) & set(REPORTED) and (plan.reference / "report").exists():
+    if replaced and (plan.reference / "report").exists():
         shutil.rmtree(plan.reference / "report")
         print("Removed the reference's report, which summed up the replaced rows")
 
