@@ -44,6 +44,17 @@ def test_a_control_changes_picture_and_numbers(room, build, control, value):
     assert panel.image.value != before[0] and panel.text.value != before[1]
 
 
+def test_the_labels_make_the_answer_right_and_so_does_the_answer_alone(room):
+    panel = masks.be_the_mask(room)
+    assert "wrong" in panel.view.text
+    panel.set(**{"its row label": True, "its column heading": True, "the other labels": True})
+    assert "(right)" in panel.view.text
+    panel.set(**{name: name == "the answer" for name in masks.REGIONS})
+    assert "(right)" in panel.view.text and number(panel, "Pixel Ratio") == 0.01
+    panel.set(**dict.fromkeys(masks.REGIONS, True))
+    assert number(panel, "Pixel Ratio") == 1
+
+
 def test_the_toy_by_hand():
     label_bits = -sum(p * np.log2(p) for p in toys.LABEL_ODDS)
     assert toys.information(("label", "A")) == pytest.approx((label_bits + 1, 0.7))

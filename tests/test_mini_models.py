@@ -1,3 +1,4 @@
+from docvxqa.data.generated import generated_examples
 from docvxqa.files import WEIGHTS
 from docvxqa.models import locate
 from docvxqa.pipeline.plan import read_manifest
@@ -9,5 +10,13 @@ def test_the_models_that_stored_runs_name_are_as_they_were():
     assert {"reader": locate("mini-reader").revision, "prior": locate("mini-colpali").revision} == revisions
 
 
-def test_each_shipped_model_is_small():
-    assert max(path.stat().st_size for path in WEIGHTS.rglob("*.*")) < 3_000_000
+def test_the_stress_set_is_hard_but_not_hopeless(reader):
+    faded = generated_examples("faded", "test", 200)
+    right = [
+        answer == example.gold for answer, example in zip(reader.answer(reader.prepare(faded)), faded, strict=True)
+    ]
+    assert 0.5 <= sum(right) / len(right) <= 0.85
+
+
+def test_the_shipped_weights_are_small():
+    assert sum(path.stat().st_size for path in WEIGHTS.rglob("*.*")) < 10_000_000
