@@ -10,7 +10,7 @@ from hypothesis import settings
 from jaxtyping import install_import_hook
 
 # The named axes in the method's annotations are checked at run time, under test only.
-install_import_hook(["docvxqa.method.losses", "docvxqa.method.postprocess", "docvxqa.grid"], "beartype.beartype")
+install_import_hook(["docvxqa.method.losses", "docvxqa.method.postprocess", "docvxqa.core.grid"], "beartype.beartype")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
@@ -54,8 +54,8 @@ def study_copy(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def reader():
-    from docvxqa.loading import load_reader
-    from docvxqa.settings import ReaderSettings
+    from docvxqa.core.settings import ReaderSettings
+    from docvxqa.models.loading import load_reader
 
     return load_reader(ReaderSettings())
 

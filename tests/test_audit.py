@@ -7,14 +7,15 @@ import subprocess
 import pandas as pd
 import pytest
 from conftest import ROOT, make
-from docvxqa.audit.arms import FLIPS, plan_arms
-from docvxqa.audit.catalogue import DISCREPANCIES
-from docvxqa.audit.checks import CHECKS
-from docvxqa.audit.facts import audit, read_facts
-from docvxqa.audit.upstream import RECORD, fetch
-from docvxqa.errors import StudyError
-from docvxqa.profiles import load_settings
-from docvxqa.recipes import Recipe
+from docvxqa.core.errors import StudyError
+from docvxqa.core.recipe import Recipe
+from docvxqa.store.profiles import load_settings
+from docvxqa.study.upstream import RECORD, fetch
+
+from audit.arms import FLIPS, plan_arms
+from audit.catalogue import DISCREPANCIES
+from audit.checks import CHECKS
+from audit.facts import audit, read_facts
 
 SOURCES = {
     "arg_utils.py": """

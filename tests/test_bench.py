@@ -2,7 +2,8 @@
 
 import pytest
 import tiny
-from docvxqa.bench import trials
+
+from tools.bench import trials
 
 
 @pytest.fixture(scope="module")

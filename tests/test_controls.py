@@ -5,20 +5,21 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 import torch
-from docvxqa import controls
+from docvxqa.core.folders import WEIGHTS
+from docvxqa.core.recipe import Recipe
+from docvxqa.core.settings import PriorSettings, ReaderSettings, TrainSettings
 from docvxqa.data.generated import generated_examples
-from docvxqa.evaluation import Selection, evaluate_batch
-from docvxqa.explainers import docvxqa
-from docvxqa.files import WEIGHTS
-from docvxqa.loading import load_prior, load_reader
-from docvxqa.pretrain.checks import check_models
-from docvxqa.priors.store import prior_lookup
-from docvxqa.recipes import Recipe
-from docvxqa.runs import load_run, new_run
-from docvxqa.selecting import Rules
-from docvxqa.settings import PriorSettings, ReaderSettings, TrainSettings
-from docvxqa.training import mean_losses, train
-from docvxqa.warm_start import warm_up, warm_up_pages
+from docvxqa.experiment.evaluation import Selection, evaluate_batch
+from docvxqa.experiment.explainers import docvxqa
+from docvxqa.experiment.priors import prior_lookup
+from docvxqa.experiment.runs import load_run, new_run
+from docvxqa.experiment.training import mean_losses, train
+from docvxqa.experiment.warm_start import warm_up, warm_up_pages
+from docvxqa.models.loading import load_prior, load_reader
+from docvxqa.recipes.selecting import Rules
+
+import controls
+from tools.pretrain.checks import check_models
 
 EVIDENCE = prior_lookup({}, "evidence")
 

@@ -1,10 +1,10 @@
 import pytest
 import torch
-from docvxqa.priors.store import prior_lookup
-from docvxqa.recipes import Recipe
-from docvxqa.runs import new_run
-from docvxqa.settings import ReaderSettings, TrainSettings
-from docvxqa.training import train
+from docvxqa.core.recipe import Recipe
+from docvxqa.core.settings import ReaderSettings, TrainSettings
+from docvxqa.experiment.priors import prior_lookup
+from docvxqa.experiment.runs import new_run
+from docvxqa.experiment.training import train
 
 pytestmark = [pytest.mark.cuda, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")]
 

@@ -6,19 +6,20 @@ import datasets
 import numpy as np
 import pytest
 import tiny
+from docvxqa.core.errors import StudyError
+from docvxqa.core.example import SPLITS, Example
+from docvxqa.core.settings import DataSettings
 from docvxqa.data.catalogue import examples_fingerprint, load_data
 from docvxqa.data.docvqa import read_folder
-from docvxqa.data.example import SPLITS, Example
 from docvxqa.data.funsd import read_funsd
 from docvxqa.data.generated import GENERATED, PRETRAINING_STREAM, generated_examples, rearranged
 from docvxqa.data.pfl import read_pfl
 from docvxqa.data.splits import hold_out, sample, split_in_three
-from docvxqa.errors import StudyError
-from docvxqa.pretrain.reader import practice_example
-from docvxqa.settings import DataSettings
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+
+from tools.pretrain.reader import practice_example
 
 
 def settings(root, *names, **more):

@@ -1,18 +1,20 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
-from docvxqa import explainers
-from docvxqa.evaluation import Selection, evaluate_batch
-from docvxqa.files import WEIGHTS
-from docvxqa.grid import Grid
-from docvxqa.measures import what_was_said
-from docvxqa.method.postprocess import components, equal_area, top_boxes
-from docvxqa.runs import load_run
-from docvxqa.scoring import evidence_scores, score
-from docvxqa.selecting import Rules
+from docvxqa.core.folders import WEIGHTS
+from docvxqa.core.grid import Grid
+from docvxqa.experiment import explainers
+from docvxqa.experiment.evaluation import Selection, evaluate_batch
+from docvxqa.experiment.runs import load_run
+from docvxqa.method.postprocess import components, equal_area, in_best_boxes
+from docvxqa.method.scoring import evidence_scores, score
+from docvxqa.recipes.selecting import Rules
 from hypothesis import given
 from hypothesis import strategies as st
+
+from measures import what_was_said
 
 
 @st.composite
@@ -32,7 +34,7 @@ def test_equal_area_is_met_to_the_nearest_patch_on_the_page(found, area, k):
 @given(maps(), st.integers(1, 6))
 def test_more_boxes_only_add_and_there_are_at_most_k(found, k):
     grid, values, kept = found
-    fewer, more = (top_boxes(kept, values, values, grid, count) for count in (k, k + 1))
+    fewer, more = (in_best_boxes(kept, values, grid, count) for count in (k, k + 1))
     assert not (fewer & ~more).any() and len(components(grid.page(fewer))[1]) <= k
 
 
@@ -56,7 +58,7 @@ def test_no_explainer_sees_the_gold_answer_unless_told_to(reader, examples, gold
     batches = [reader.prepare(examples), reader.prepare([replace(e, answers=("$999",)) for e in examples])]
     others = [explainers.from_reader(name, reader) for name in ("raw-attention", "rollout", "grad-cam")]
     for explainer in [explainers.docvxqa(run), explainers.random(0), *others]:
-        same = np.array_equal(*(explainer.maps(batch).values for batch in batches))
+        same = np.array_equal(*(explainer.maps(batch) for batch in batches))
         assert same != (gold_answer_mask and explainer.method == "docvxqa")
 
 
@@ -70,7 +72,8 @@ def test_rows_do_not_depend_on_batch_mates_or_other_selections(reader, examples)
         return evaluate_batch(reader.prepare(some), explainer, {"base": (reader, chosen)}, Rules(), per_pass)
 
     together = rows(examples, selections, 5)
-    assert together == [row for selection in selections for e in examples for row in rows([e], [selection], 1)]
+    apart = [row for selection in selections for e in examples for row in rows([e], [selection], 1)]
+    pd.testing.assert_frame_equal(pd.DataFrame(together), pd.DataFrame(apart), check_exact=True)
     assert {row["patch_budget"] for row in together} == {112}
 
 

@@ -6,11 +6,11 @@ import docvxqa
 import numpy as np
 import pytest
 from docvxqa import StudyError, explain
+from docvxqa.core.settings import ReaderSettings
+from docvxqa.experiment.runs import load_run
 from docvxqa.explaining import loaded, run_of
-from docvxqa.results.style import png
-from docvxqa.runs import load_run
-from docvxqa.settings import ReaderSettings
-from docvxqa.tensorfiles import load_tensors, save_tensors
+from docvxqa.show.style import png
+from docvxqa.store.tensors import load_tensors, save_tensors
 from matplotlib.figure import Figure
 from PIL import Image
 

@@ -9,7 +9,7 @@ import sys
 import pandas as pd
 import pytest
 from conftest import ROOT, make
-from docvxqa.results.rows import read_rows
+from docvxqa.store.rows import read_rows
 from test_pipeline import ran, succeeded
 
 PAGE = (ROOT / "docs/extending.md").read_text(encoding="utf-8")
@@ -50,9 +50,7 @@ def test_an_own_explainer_is_everywhere_and_its_edit_is_never_missed(study):
     succeeded(example(study, "evaluate.explainers"))
     folder, before = study / "outputs/smoke", rows_of(study, "table1")
     for name, column in (("table1/table", "method"), ("table1/costs", "method"), ("report/claims", "id")):
-        assert {"darkness", "first_token"} <= set(
-            pd.read_csv(folder / f"{name}.csv")[column].str.removeprefix("beats-")
-        )
+        assert {"darkness", "state_size"} <= set(pd.read_csv(folder / f"{name}.csv")[column].str.removeprefix("beats-"))
     assert "beats-darkness" in (folder / "report/report.html").read_text(encoding="utf-8")
 
     runs, code = set(folder.glob("*/runs/*")), (study / "mine.py").read_text()

@@ -4,15 +4,15 @@ import shutil
 from dataclasses import replace
 
 import pytest
-from docvxqa import sources
-from docvxqa.evaluation import Selection
-from docvxqa.explainers import from_pages
-from docvxqa.files import PACKAGE
-from docvxqa.pipeline.plan import Plan
-from docvxqa.pipeline.stages import STAGES
-from docvxqa.profiles import load_settings
-from docvxqa.sources import source_hash
-from docvxqa.study import Study
+from docvxqa.core.folders import PACKAGE
+from docvxqa.experiment.evaluation import Selection
+from docvxqa.experiment.explainers import from_pages
+from docvxqa.store import sources
+from docvxqa.store.profiles import load_settings
+from docvxqa.store.sources import source_hash
+from docvxqa.study.plan import Plan
+from docvxqa.study.stages import STAGES, stage_code
+from docvxqa.study.study import Study
 
 
 @pytest.fixture
@@ -34,15 +34,15 @@ def study(study_copy):
 @pytest.mark.parametrize(
     "module, line, stale",
     [
-        ("selecting.py", "EDITED = 1", {"run", "table"}),
+        ("recipes/selecting.py", "EDITED = 1", {"run", "table"}),
         ("method/__init__.py", "EDITED = 1", {"priors", "run", "table"}),
-        ("results/charts.py", "EDITED = 1", {"table"}),
-        ("drawing.py", "EDITED = 1", {"table"}),
-        ("training.py", "# a comment", set()),
+        ("show/charts.py", "EDITED = 1", {"table"}),
+        ("show/drawing.py", "EDITED = 1", {"table"}),
+        ("experiment/training.py", "# a comment", set()),
     ],
 )
 def test_an_edit_renames_the_work_that_it_could_change(package, study, monkeypatch, module, line, stale):
-    monkeypatch.setattr("docvxqa.study.read_priors", lambda paths: {})
+    monkeypatch.setattr("docvxqa.study.study.read_priors", lambda paths: {})
 
     def names():
         fresh = replace(study)
@@ -60,8 +60,8 @@ def test_an_edit_renames_the_work_that_it_could_change(package, study, monkeypat
 @pytest.mark.parametrize(
     "statement, edited",
     [
-        ("import docvxqa.scoring", "lib/docvxqa/scoring.py"),
-        ("from docvxqa import scoring", "lib/docvxqa/grid.py"),
+        ("import docvxqa.data.pfl", "lib/docvxqa/data/pfl.py"),
+        ("from docvxqa.data import pfl", "lib/docvxqa/core/grid.py"),
         ("from . import helper", "own/helper.py"),
         ("from .helper import x", "own/helper.py"),
         ("def later():\n    import own.helper", "own/helper.py"),
@@ -75,6 +75,13 @@ def test_every_way_to_import_is_followed(package, tmp_path, statement, edited):
     before = source_hash(["import own.mine"], tmp_path)
     edit(tmp_path / edited)
     assert source_hash(["import own.mine"], tmp_path) != before
+
+
+@pytest.mark.parametrize("stage, edited", [("controls", "controls.py"), ("report", "report/page.html")])
+def test_an_edit_beside_a_notebook_makes_its_stage_stale(study, study_copy, stage, edited):
+    before = {name: stage_code(STAGES[name], study_copy, study.settings) for name in (stage, "table5")}
+    edit(study_copy / "notebooks" / edited)
+    assert [name for name in before if stage_code(STAGES[name], study_copy, study.settings) != before[name]] == [stage]
 
 
 def test_an_explainer_that_is_inverted_by_hand_gets_its_new_score(study):

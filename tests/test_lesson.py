@@ -7,10 +7,11 @@ import nbformat
 import numpy as np
 import pytest
 from conftest import ROOT
-from docvxqa.lesson import masks, optimise, own_page, toys
-from docvxqa.lesson.classroom import Classroom
-from docvxqa.lesson.exercises import check
 from rapidfuzz.distance import Levenshtein
+
+from teaching import masks, optimise, own_page, toys
+from teaching.classroom import Classroom
+from teaching.exercises import check
 
 LESSON = nbformat.read(ROOT / "notebooks/lesson.ipynb", 4)
 

@@ -4,9 +4,10 @@ import re
 
 import numpy as np
 import pytest
-from docvxqa.lesson import masks, optimise, toys
-from docvxqa.lesson.classroom import Classroom
 from docvxqa.method import postprocess
+
+from teaching import masks, optimise, toys
+from teaching.classroom import Classroom
 
 LABELS = ("its row label", "its column heading")
 
@@ -110,4 +111,4 @@ def test_7_docvxqa_answers_from_a_tenth_and_one_patch_cannot_hold_the_evidence(r
         view = masks.rivals(room, case, share)
         assert number(view, "DocVXQA") == 1 or (case.example.dataset == "faded" and "An exception" in view.text)
     ink = postprocess.inked(case.batch.pixels)[0]
-    assert postprocess.equal_area(case.maps["docvxqa"].values[0], ink, case.grid, area.min).sum() == 1
+    assert postprocess.equal_area(case.maps["docvxqa"][0], ink, case.grid, area.min).sum() == 1

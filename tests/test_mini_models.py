@@ -1,7 +1,7 @@
+from docvxqa.core.folders import WEIGHTS
 from docvxqa.data.generated import generated_examples
-from docvxqa.files import WEIGHTS
-from docvxqa.models import locate
-from docvxqa.pipeline.plan import read_manifest
+from docvxqa.models.finding import locate
+from docvxqa.study.plan import read_manifest
 from test_stored_files import OLD
 
 

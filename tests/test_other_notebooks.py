@@ -1,6 +1,7 @@
 from conftest import ROOT, make
-from docvxqa.files import WEIGHTS, file_hash
-from docvxqa.pipeline.kernel import kernel
+from docvxqa.core.folders import WEIGHTS
+from docvxqa.store.files import file_hash
+from docvxqa.study.kernel import kernel
 
 
 def test_pretraining_runs_and_unfit_weights_are_not_shipped(tmp_path):

@@ -3,10 +3,10 @@
 import sys
 
 import pytest
+from docvxqa.core.errors import StudyError
 from docvxqa.data.own import read_csv
-from docvxqa.errors import StudyError
-from docvxqa.own_explainers import own_explainer
-from docvxqa.profiles import load_settings
+from docvxqa.experiment.own_explainers import own_explainer
+from docvxqa.store.profiles import load_settings
 from test_stored_files import RUN
 
 CLEAN = 'page,question,answer\na.png,"Code, please?",007\na.png,"Code, please?",NA\nb.png,Total?,é\n'

@@ -2,9 +2,9 @@ import io
 
 import numpy as np
 import pytest
+from docvxqa.core.errors import StudyError
 from docvxqa.data import pages
 from docvxqa.data.pages import open_page
-from docvxqa.errors import StudyError
 from PIL import Image
 
 

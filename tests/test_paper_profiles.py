@@ -5,9 +5,10 @@ import pytest
 import tiny
 import torch
 from conftest import make
-from docvxqa.bench.workload import FONT, reader_settings
-from docvxqa.pipeline.stages import STAGES
-from docvxqa.results.rows import read_rows
+from docvxqa.store.rows import read_rows
+from docvxqa.study.stages import STAGES
+
+from tools.bench.workload import FONT, reader_settings
 
 SMALL = (
     "reader.max_patches=64 reader.max_answer_tokens=3 train.head_width=16 train.steps=2 train.checks=1 "
@@ -31,7 +32,7 @@ def run_study(models, out, profile, data, *targets, more=""):
 
 
 def assert_every_notebook_ran(folder, dataset):
-    assert all((folder / stage / "manifest.json").exists() for stage in STAGES if not STAGES[stage].arms)
+    assert all((folder / stage / "manifest.json").exists() for stage in STAGES if not STAGES[stage].one_check)
     rows = read_rows(folder / "table1/rows.parquet")
     assert set(rows.dataset) == {dataset} and rows.method.nunique() == 8 and set(rows.patch_budget) == {64}
     assert "not the paper's set-up" in pd.read_csv(folder / "report/claims.csv").setup[0]

@@ -4,8 +4,8 @@ import io
 import pandas as pd
 import pytest
 from conftest import ROOT
-from docvxqa.errors import StudyError
-from docvxqa.results.paper import beside_paper, read_paper_file, read_paper_values
+from docvxqa.analysis.paper import beside_paper, read_paper_file, read_paper_values
+from docvxqa.core.errors import StudyError
 
 TEXT = (ROOT / "params/paper_values.csv").read_text(encoding="utf-8")
 
@@ -58,5 +58,7 @@ def test_a_completed_cell_is_picked_up_and_unknown_ones_stay_empty(tmp_path):
         ("faded", "prior", "threshold=0.5"),
         ("docvqa", "docvxqa", "threshold=0.7 k=2"),
     ]
-    table = beside_paper(pd.DataFrame(arms, columns=["dataset", "method", "setting"]), paper, 1)
+    table = beside_paper(
+        pd.DataFrame(arms, columns=["dataset", "method", "setting"]).assign(threshold=0.7, k=2), paper, 1
+    )
     assert table.paper_anls.tolist() == ["0.12†", "", ""] and not table.paper_accuracy.any()

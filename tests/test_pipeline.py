@@ -16,17 +16,20 @@ import psutil
 import pytest
 from conftest import ROOT, make, make_command, wait_for
 from docvxqa import cli
-from docvxqa.audit.catalogue import DISCREPANCIES
-from docvxqa.errors import StudyError
-from docvxqa.pipeline.plan import Plan, read_manifest
-from docvxqa.pipeline.reference import update_reference
-from docvxqa.pipeline.stages import STAGES
-from docvxqa.profiles import load_settings
-from docvxqa.recipes import OBJECTIVES
-from docvxqa.results.agreement import agreement
-from docvxqa.results.claims import NAMED_CHECKS, PAPER_CLAIMS
-from docvxqa.results.rows import ARM, COLUMNS, METRICS, read_rows, write_rows
-from docvxqa.study import open_study
+from docvxqa.core.columns import ARM, COLUMNS, METRICS
+from docvxqa.core.errors import StudyError
+from docvxqa.core.recipe import OBJECTIVES
+from docvxqa.store.files import file_hash
+from docvxqa.store.profiles import load_settings
+from docvxqa.store.rows import read_rows, write_rows
+from docvxqa.study.plan import Plan, read_manifest
+from docvxqa.study.stages import STAGES
+from docvxqa.study.study import open_study
+
+from audit.catalogue import DISCREPANCIES
+from report.agreement import agreement
+from report.verdicts import QUESTIONS
+from tools.reference import update_reference
 
 
 def succeeded(result):
@@ -59,7 +62,7 @@ def copy(study, tmp_path):
 
 
 def test_every_stage_leaves_its_notebooks_and_a_full_manifest(study):
-    for stage in (stage for stage in STAGES.values() if not stage.arms):
+    for stage in (stage for stage in STAGES.values() if not stage.one_check):
         manifest = json.loads((study / "outputs/smoke" / stage.name / "manifest.json").read_text())
         assert {f"{name.split('/')[-1]}.ipynb" for name in stage.notebooks} <= set(manifest["outputs"])
         assert all(
@@ -84,10 +87,17 @@ def test_a_table_is_the_means_of_its_rows(study, stage):
 def test_the_report_has_every_claim_and_check_and_needs_no_other_file(study):
     folder = study / "outputs/smoke"
     page = (folder / "report/report.html").read_text(encoding="utf-8")
-    assert list(pd.read_csv(folder / "report/claims.csv").id) == [claim.id for claim in (*PAPER_CLAIMS, *NAMED_CHECKS)]
+    assert list(pd.read_csv(folder / "report/claims.csv").id) == list(QUESTIONS)
     assert list(pd.read_csv(folder / "discrepancies/checks.csv").id) == list(DISCREPANCIES)
     assert "fidelity/weights/rows.parquet" in page and "not the paper&#39;s set-up" in page
     assert all(link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="([^"]*)', page))
+
+
+def test_the_numbered_notebooks_import_at_most_ten_of_the_librarys_modules():
+    cells = [cell for path in ROOT.glob("notebooks/**/[0-9]*.ipynb") for cell in nbformat.read(path, 4).cells]
+    assert (
+        0 < len({name for cell in cells for name in re.findall(r"(?:from|import) (docvxqa\.\S+)", cell.source)}) <= 10
+    )
 
 
 def test_a_failed_control_withholds_its_claims_verdicts_by_name(study):
@@ -221,6 +231,9 @@ def test_one_table_joins_a_like_reference_and_replaces_an_unlike_one(copy, stage
     for name in ("table2", "table5", "discrepancies", "report"):
         shutil.rmtree(plan.folder / name)
     (plan.reference / "table1/rows.parquet").write_bytes(b"fewer questions")
+    report = json.loads((path := plan.reference / "report/manifest.json").read_text())
+    report["inputs"]["table1/rows.parquet"] = file_hash(plan.reference / "table1/rows.parquet")
+    path.write_text(json.dumps(report))
     manifest = json.loads((path := plan.reference / stage / "manifest.json").read_text())
     differs(manifest)
     path.write_text(json.dumps(manifest))
@@ -231,7 +244,7 @@ def test_one_table_joins_a_like_reference_and_replaces_an_unlike_one(copy, stage
 
 
 @pytest.mark.parametrize("retrained, joins", [("/S-", True), ("/S+M+TI-", False)])
-def test_a_table_brings_its_retrained_runs_unless_a_kept_stage_tested_the_old_ones(copy, retrained, joins):
+def test_a_table_joins_with_its_retrained_runs_unless_the_main_run_is_one_of_them(copy, retrained, joins):
     plan = Plan(load_settings("smoke"), copy, copy / "outputs")
     update_reference(plan)
     for name in ("table1", "table5", "discrepancies", "fidelity", "report"):
@@ -241,7 +254,7 @@ def test_a_table_brings_its_retrained_runs_unless_a_kept_stage_tested_the_old_on
         manifest["outputs"] |= {name: "older" for name in manifest["outputs"] if retrained in name}
         path.write_text(json.dumps(manifest))
 
-    with nullcontext() if joins else pytest.raises(StudyError, match="controls tested other trained runs"):
+    with nullcontext() if joins else pytest.raises(StudyError, match="tested other trained runs"):
         update_reference(plan)
     for name in ("train", "table2"):
         assert (read_manifest(plan.reference / name) == read_manifest(plan.folder / name)) == joins

@@ -4,20 +4,21 @@ import numpy as np
 import pytest
 import tiny
 import torch
-from docvxqa.bench.workload import EXAMPLE, FONT, reader_settings
-from docvxqa.errors import StudyError
-from docvxqa.grid import Grid
-from docvxqa.loading import load_reader
+from docvxqa.core.errors import StudyError
+from docvxqa.core.grid import Grid
+from docvxqa.core.reader import stack
+from docvxqa.core.recipe import Recipe
+from docvxqa.experiment.runs import load_authors_run, new_run
 from docvxqa.method.step import soft_mask
-from docvxqa.readers.base import stack
-from docvxqa.readers.pix2struct import IGNORED, Wiring, answer_labels, attention_bias, merge_erased
-from docvxqa.readers.pix2struct_patches import draw_header, fit_grid, scaled_patches
-from docvxqa.recipes import Recipe
-from docvxqa.runs import load_authors_run, new_run
-from docvxqa.selecting import head_of, wiring_of
+from docvxqa.models.loading import load_reader
+from docvxqa.models.pix2struct import IGNORED, Wiring, answer_labels, attention_bias, merge_erased
+from docvxqa.models.pix2struct_patches import draw_header, fit_grid, scaled_patches
+from docvxqa.recipes.selecting import head_of, wired
 from PIL import Image
 from safetensors.torch import load_file, save_file
 from transformers import Pix2StructImageProcessorPil
+
+from tools.bench.workload import EXAMPLE, FONT, reader_settings
 
 RELEASED = Recipe(name="released")
 
@@ -76,14 +77,15 @@ def test_padding_and_batch_mates_change_nothing(settings):
 
 
 def test_more_label_padding_gives_the_same_loss(settings):
-    padded = Wiring(labels=lambda *given: torch.nn.functional.pad(answer_labels(*given), (0, 7), value=IGNORED))
-    looks = [r.look(mixed_batch(r), ["a", "abc"]) for r in (load_reader(settings), load_reader(settings, padded))]
+    plain, padded = load_reader(settings), load_reader(settings)
+    padded.wiring = Wiring(labels=lambda *given: torch.nn.functional.pad(answer_labels(*given), (0, 7), value=IGNORED))
+    looks = [r.look(mixed_batch(r), ["a", "abc"]) for r in (plain, padded)]
     torch.testing.assert_close(*((look.loss, look.attention) for look in looks))
 
 
 @pytest.mark.parametrize("kept_share", [0.0, 0.3, 1.0])
 def test_merging_erased_patches_is_exact(settings, kept_share):
-    reader = load_reader(settings, wiring_of(RELEASED))
+    reader = wired(load_reader(settings), RELEASED)
     batch = mixed_batch(reader)
     mask = ((torch.rand(2, 64, generator=torch.manual_seed(0)) < kept_share) | batch.header).float()
     full = reader.inputs(batch, mask)

@@ -5,16 +5,17 @@ import numpy as np
 import pytest
 import tiny
 import torch
+from docvxqa.core.errors import StudyError
+from docvxqa.core.settings import PriorSettings
 from docvxqa.data.generated import generated_examples
-from docvxqa.data.samples import invoice
-from docvxqa.errors import StudyError
-from docvxqa.loading import load_prior
-from docvxqa.priors import ocr, store
-from docvxqa.priors.colpali import tiled_maps, whole_page_maps
-from docvxqa.priors.store import make_priors, prior_files, prior_lookup, read_priors
-from docvxqa.settings import PriorSettings
+from docvxqa.experiment.priors import make_priors, prior_files, prior_lookup, read_priors
+from docvxqa.models import ocr
+from docvxqa.models.colpali import tiled_maps, whole_page_maps
+from docvxqa.models.loading import load_prior
 from PIL import Image
 from safetensors.torch import load_file, save_file
+
+from tools.samples import invoice
 
 SETTINGS = PriorSettings(pages_per_file=1)
 
@@ -57,7 +58,8 @@ def test_an_adapter_is_applied_and_an_incomplete_one_is_refused(tmp_path):
 def counted(monkeypatch):
     pages, prior = [], load_prior(SETTINGS.model)
     monkeypatch.setattr(
-        store, "load_prior", lambda _: lambda page, texts: pages.append(len(texts)) or prior(page, texts)
+        "docvxqa.experiment.priors.load_prior",
+        lambda _: lambda page, texts: pages.append(len(texts)) or prior(page, texts),
     )
     return pages
 

@@ -7,15 +7,16 @@ from conftest import ROOT
 from docvxqa import explain
 from docvxqa.data.catalogue import load_data
 from docvxqa.data.funsd import read_funsd
-from docvxqa.data.samples import invoice
-from docvxqa.loading import load_prior, load_reader
-from docvxqa.models import locate
-from docvxqa.priors.colpali import tiled_maps
-from docvxqa.profiles import load_settings
-from docvxqa.readers.smolvlm import INSTRUCTION, picture_of
-from docvxqa.results.rows import read_rows
+from docvxqa.models.colpali import tiled_maps
+from docvxqa.models.finding import locate
+from docvxqa.models.loading import load_prior, load_reader
+from docvxqa.models.smolvlm import INSTRUCTION, picture_of
+from docvxqa.store.profiles import load_settings
+from docvxqa.store.rows import read_rows
 from PIL import Image
 from test_priors import token_numbers
+
+from tools.samples import invoice
 
 pytestmark = pytest.mark.real
 SETTINGS = load_settings("smolvlm")

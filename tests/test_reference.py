@@ -3,10 +3,11 @@
 import pandas as pd
 import pytest
 from conftest import ROOT
-from docvxqa.files import WEIGHTS, file_hash
-from docvxqa.pipeline.plan import MANIFEST, read_manifest
-from docvxqa.pipeline.reference import runs_behind
-from docvxqa.results.rows import ARM, METRICS, read_rows
+from docvxqa.core.columns import ARM, METRICS
+from docvxqa.core.folders import WEIGHTS
+from docvxqa.store.files import file_hash
+from docvxqa.store.rows import read_rows
+from docvxqa.study.plan import MANIFEST, read_manifest
 
 REFERENCE = ROOT / "outputs/reference"
 SMOLVLM = REFERENCE / "smolvlm"
@@ -34,4 +35,4 @@ def test_smolvlm_tests_the_shipped_head_on_the_same_real_questions(stage):
     rows, first = read_rows(SMOLVLM / stage / "rows.parquet"), read_rows(SMOLVLM / "table1/rows.parquet")
     assert set(rows.question_id) == set(first.question_id)
     assert rows.question_id.nunique() >= 80 and rows.document_id.nunique() >= 25
-    assert file_hash(WEIGHTS / "runs/smolvlm.safetensors") in runs_behind(SMOLVLM / stage)
+    assert file_hash(WEIGHTS / "runs/smolvlm.safetensors") in read_manifest(SMOLVLM / stage)["outputs"].values()

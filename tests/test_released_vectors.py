@@ -12,13 +12,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from docvxqa.errors import StudyError
-from docvxqa.evaluation import Selection, keep
-from docvxqa.grid import Grid
-from docvxqa.readers.base import stack
-from docvxqa.recipes import Recipe
-from docvxqa.released.training import as_picture, fold_with_first_grid, prior_with_header
-from docvxqa.selecting import objective_of, rules_of, wiring_of
+from docvxqa.core.errors import StudyError
+from docvxqa.core.grid import Grid
+from docvxqa.core.reader import stack
+from docvxqa.core.recipe import Recipe
+from docvxqa.experiment.evaluation import Selection, keep
+from docvxqa.recipes.released_training import as_picture, fold_with_first_grid, prior_with_header
+from docvxqa.recipes.selecting import objective_of, rules_of, wiring_of
 
 VECTORS = Path(os.environ.get("RELEASED_VECTORS") or Path(__file__).with_name("released_vectors.json"))
 GROUPS = json.loads(VECTORS.read_bytes())["groups"]
@@ -59,9 +59,9 @@ def test_released_vectors_post_process_mask(given, expected):
     rows, cols = np.shape(given.mask)
     grid, padding = Grid(rows, cols, given.header_rows / rows), np.ones(given.padding_slots)
     kept, attention = np.append(given.mask, padding) > 0, np.append(given.attention, padding)
-    result = RULES.top_boxes(kept, attention, attention, grid, given.k)
+    result = RULES.top_boxes(kept, attention, grid, given.k)
     if "raises" in expected:  # k exceeds the distinct values: all of them are used
-        assert (result == RULES.top_boxes(kept, attention, attention, grid, len(np.unique(given.attention)))).all()
+        assert (result == RULES.top_boxes(kept, attention, grid, len(np.unique(given.attention)))).all()
         return
     assert grid.page(result).tolist() == expected["mask"][given.header_rows :]
     assert result[rows * cols :].tolist() == expected["padding"]

@@ -1,8 +1,8 @@
 import pytest
 from conftest import ROOT
-from docvxqa.errors import StudyError
-from docvxqa.profiles import load_settings, setting_names, split_overrides
-from docvxqa.recipes import Recipe
+from docvxqa.core.errors import StudyError
+from docvxqa.core.recipe import Recipe
+from docvxqa.store.profiles import load_settings, setting_names, split_overrides
 
 
 def loaded(text, profile="mini"):

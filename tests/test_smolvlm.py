@@ -6,14 +6,15 @@ from dataclasses import replace
 import pytest
 import tiny
 import torch
-from docvxqa.bench.workload import EXAMPLE
-from docvxqa.grid import Grid
-from docvxqa.loading import load_reader
-from docvxqa.readers.smolvlm import Prompt, picture_of
-from docvxqa.readers.smolvlm_kernels import PackedLinear, has_kernels, speed_up
-from docvxqa.settings import ReaderSettings
+from docvxqa.core.grid import Grid
+from docvxqa.core.settings import ReaderSettings
+from docvxqa.models.loading import load_reader
+from docvxqa.models.smolvlm import Prompt, picture_of
+from docvxqa.models.smolvlm_kernels import PackedLinear, has_kernels, speed_up
 from PIL import Image
 from transformers import AutoModel
+
+from tools.bench.workload import EXAMPLE
 
 WIDE = replace(EXAMPLE, question="Is <image> text?", load_page=lambda: Image.effect_noise((900, 300), 50))
 
@@ -67,7 +68,7 @@ def test_remembered_passes_are_reused_but_not_for_a_randomised_model(settings, t
 def test_remembered_passes_do_not_outlive_their_code(settings, tmp_path, monkeypatch):
     kept = []
     for code in ("before", "after"):
-        monkeypatch.setattr("docvxqa.loading.source_hash", lambda _, code=code: code)
+        monkeypatch.setattr("docvxqa.models.loading.source_hash", lambda _, code=code: code)
         reader = load_reader(settings, cache=tmp_path)
         reader.look(reader.prepare([WIDE]))
         kept.append(len(list(tmp_path.rglob("*.safetensors"))))

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from docvxqa.results.statistics import compare, estimate
+from docvxqa.analysis.statistics import compare, estimate
 from scipy import stats
 
 DOCUMENTS, STUDIES = 40, 400

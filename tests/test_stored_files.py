@@ -10,18 +10,22 @@ import pandas as pd
 import pytest
 import tiny
 import torch
-from docvxqa import explain, files, tensorfiles
+from docvxqa import explain
+from docvxqa.analysis.summary import summarise
+from docvxqa.core.columns import COLUMNS
+from docvxqa.core.errors import StudyError
 from docvxqa.data.generated import generated_examples
-from docvxqa.errors import StudyError
-from docvxqa.pipeline.plan import altered_outputs, read_manifest
-from docvxqa.pipeline.reference import may_publish
-from docvxqa.priors.store import prior_lookup, read_priors
-from docvxqa.profiles import load_settings
-from docvxqa.results import exports
-from docvxqa.results.agreement import agreement
-from docvxqa.results.rows import COLUMNS, read_rows, summarise, write_rows
-from docvxqa.runs import load_run
-from docvxqa.tensorfiles import DamagedFile, load_tensors, save_tensors
+from docvxqa.experiment.priors import prior_lookup, read_priors
+from docvxqa.experiment.runs import load_run
+from docvxqa.store import files
+from docvxqa.store.profiles import load_settings
+from docvxqa.store.rows import read_rows, write_rows
+from docvxqa.store.tensors import DamagedFile, load_tensors, save_tensors
+from docvxqa.study.plan import altered_outputs, read_manifest
+
+from report import exports
+from report.agreement import agreement
+from tools.reference import may_publish
 
 OLD = Path(__file__).with_name("format_1")
 (RUN,) = OLD.glob("train/runs/*.safetensors")
@@ -53,13 +57,18 @@ def test_a_version_1_result_opens_whole():
     )
 
 
+def test_version_1_rows_get_typed_columns():
+    rows = read_rows(OLD / "table5/rows.parquet")
+    assert (set(rows.k), set(rows.threshold), set(rows.arm)) == ({1, 3, 10}, {0.7}, {""}) and rows.area.isna().all()
+
+
 def test_a_version_1_profile_opens(study_copy):
     shutil.copy(OLD / "profile.yaml", study_copy / "params/old.yaml")
     assert load_settings("old").evaluate.ks == [1, 3, 10]
 
 
 def test_a_later_version_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(tensorfiles, "FORMAT_VERSION", files.FORMAT_VERSION + 1)
+    monkeypatch.setattr("docvxqa.store.tensors.FORMAT_VERSION", files.FORMAT_VERSION + 1)
     save_tensors(tmp_path / "new", {})
     (tmp_path / "manifest.json").write_text(json.dumps({"format_version": 99}))
     for read in (lambda: load_tensors(tmp_path / "new"), lambda: read_manifest(tmp_path)):

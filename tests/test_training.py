@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 import torch
-from docvxqa import training
-from docvxqa.errors import StudyError
-from docvxqa.priors.store import prior_lookup
-from docvxqa.recipes import DEPARTURES, EVALUATION_ONLY, Recipe
-from docvxqa.runs import load_run, new_run, save_run
-from docvxqa.settings import ReaderSettings, TrainSettings
-from docvxqa.training import batch_at, step_count, train
-from docvxqa.warm_start import warm_up, warm_up_pages
+from docvxqa.core.errors import StudyError
+from docvxqa.core.recipe import DEPARTURES, EVALUATION_ONLY, Recipe
+from docvxqa.core.settings import ReaderSettings, TrainSettings
+from docvxqa.experiment import training
+from docvxqa.experiment.priors import prior_lookup
+from docvxqa.experiment.runs import load_run, new_run, save_run
+from docvxqa.experiment.training import batch_at, step_count, train
+from docvxqa.experiment.warm_start import warm_up, warm_up_pages
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -1,16 +1,27 @@
-"""Verdicts, on made-up rows."""
+"""The claims that the notebooks state, on made-up rows."""
+
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
-from docvxqa.audit.arms import effects_table, ranked_effects
-from docvxqa.results import fidelity
-from docvxqa.results.claims import ALL_CLAIMS, BASELINES, NAMED_CHECKS, PAPER_CLAIMS, judge_claim
-from docvxqa.results.gating import CONTROL_COLUMNS, MASK
-from docvxqa.results.rows import summarise
-from docvxqa.results.verdicts import Finding, difference
+from docvxqa.analysis.claims import CONTROL_COLUMNS, MASK
+from docvxqa.analysis.summary import summarise
+from docvxqa.analysis.verdicts import Finding, difference
+from docvxqa.core.columns import SELECTION
+from docvxqa.core.settings import BASELINES
+from docvxqa.study.stages import STUDIES
+
+from audit.arms import effects_table, ranked_effects
+from report.verdicts import QUESTIONS
+from tools.stated_claims import stated_claims, stated_in
 
 METRICS = ["accuracy", "anls", "pixel_ratio", "context_recall", "answer_recall"]
+CLAIMS = {name.removeprefix("fidelity/"): claim for name, (_, claim) in stated_claims().items()}
+
+
+def judge_claim(name, rows, controls=None):
+    return CLAIMS[name].measured(rows) if controls is None else CLAIMS[name].judged(rows, controls)
 
 
 def made_up(method="docvxqa", setting="area=0.1", documents=30, per_document=2, seeds=(0, 1), **columns):
@@ -23,7 +34,9 @@ def made_up(method="docvxqa", setting="area=0.1", documents=30, per_document=2, 
         for seed in seeds
     )
     shifted = {metric: rows.level + columns.pop(metric, 0) for metric in METRICS}
-    return rows.assign(method=method, setting=setting, judge="base", **shifted, **columns)
+    given = dict(re.findall(r"(\w+)=(\S+)", setting))
+    typed = {name: float(given.get(name, "nan")) for name in SELECTION}
+    return rows.assign(method=method, setting=setting, judge="base", **shifted | typed | columns)
 
 
 def rows_for(claim, e):
@@ -74,10 +87,13 @@ def rows_for(claim, e):
 
 
 @pytest.mark.parametrize("effect, verdict", [(0.02, "supported"), (-0.02, "contradicted"), (0, "inconclusive")])
-@pytest.mark.parametrize("claim", [*ALL_CLAIMS, *fidelity.STUDIES])
+@pytest.mark.parametrize("claim", CLAIMS)
 def test_every_claim_can_get_every_verdict(claim, effect, verdict):
-    judge = judge_claim if claim in ALL_CLAIMS else fidelity.judge_study
-    assert judge(claim, rows_for(claim, effect)).verdict == verdict
+    assert judge_claim(claim, rows_for(claim, effect)).verdict == verdict
+
+
+def test_the_notebooks_state_every_claim():
+    assert set(CLAIMS) == {*QUESTIONS, "cold-start", *STUDIES}
 
 
 def test_one_fall_contradicts_a_monotone_rise():
@@ -103,7 +119,7 @@ def on_sets(claim, **effects):
     return pd.concat(rows.assign(document_id=rows.dataset + rows.document_id) for rows in sets)
 
 
-@pytest.mark.parametrize("claim", [*PAPER_CLAIMS, *NAMED_CHECKS], ids=lambda claim: claim.id)
+@pytest.mark.parametrize("claim", [CLAIMS[name] for name in QUESTIONS], ids=lambda claim: claim.id)
 def test_a_claim_gets_no_verdict_where_a_control_that_it_needs_fails(claim):
     rows = on_sets(claim.id, a=-0.02, b=0.02)
     for control in (*MASK, "sensitive"):
@@ -150,17 +166,20 @@ def test_a_table_counts_questions_not_rows():
 
 
 def test_front_hypervolume_and_area_under_the_curve_by_hand():
+    weights = stated_in("07_fidelity/5_weights")
     points = [(0.1, 0.5), (0.2, 0.4), (0.5, 0.9)]
     rows = pd.DataFrame(
         {"prior_weight": 1, "minimality_weight": 1, "k": k, "pixel_ratio": x, "anls": y}
         for k, (x, y) in enumerate(points)
     )
-    means = fidelity.trade_offs(rows)
-    assert means.front.tolist() == [True, False, True] and fidelity.hypervolume(means) == pytest.approx(
+    means = weights["trade_offs"](rows)
+    assert means.front.tolist() == [True, False, True] and weights["hypervolume"](means) == pytest.approx(
         0.4 * 0.5 + 0.5 * 0.9
     )
     curve = pd.concat(made_up(setting=f"area={x}").assign(anls=y) for x, y in points)
-    assert fidelity.areas_under_curves(curve).area_under_curve.mean() == pytest.approx((0.1 * 0.45 + 0.3 * 0.65) / 0.4)
+    assert stated_in("07_fidelity/1_curves")["areas_under_curves"](curve).area_under_curve.mean() == pytest.approx(
+        (0.1 * 0.45 + 0.3 * 0.65) / 0.4
+    )
 
 
 def test_effects_are_ranked_and_an_idle_switch_has_words_not_a_zero():

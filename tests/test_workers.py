@@ -6,8 +6,8 @@ from functools import partial
 import psutil
 import pytest
 from conftest import wait_for
-from docvxqa.errors import StudyError
-from docvxqa.workers import side_by_side
+from docvxqa.core.errors import StudyError
+from docvxqa.store.workers import side_by_side
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="workers are forked on Linux only")
 
@@ -28,7 +28,7 @@ def test_a_workers_refusal_reaches_the_user_as_it_is():
 
 
 def test_workers_end_when_their_parent_is_killed():
-    code = "import signal; from docvxqa.workers import side_by_side; side_by_side([signal.pause] * 2, '', 2)"
+    code = "import signal; from docvxqa.store.workers import *; side_by_side([signal.pause] * 2, '', 2)"
     parent = subprocess.Popen([sys.executable, "-c", code])
     wait_for(lambda: sum(child.num_threads() > 1 for child in psutil.Process(parent.pid).children()) == 2)
     workers = psutil.Process(parent.pid).children()

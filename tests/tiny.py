@@ -5,14 +5,15 @@ import json
 import numpy as np
 import torch
 from colpali_engine.models import ColIdefics3
-from docvxqa.bench.workload import save_random_pix2struct
+from docvxqa.core.recipe import Recipe
 from docvxqa.data.generated import generated_examples
-from docvxqa.pretrain.colpali import new_colpali
-from docvxqa.pretrain.reader import character_tokenizer
-from docvxqa.recipes import Recipe
-from docvxqa.runs import new_run
+from docvxqa.experiment.runs import new_run
 from peft import LoraConfig, get_peft_model
 from transformers import Idefics3Config, Idefics3ForConditionalGeneration, Idefics3ImageProcessor, Idefics3Processor
+
+from tools.bench.workload import save_random_pix2struct
+from tools.pretrain.colpali import new_colpali
+from tools.pretrain.reader import character_tokenizer
 
 AWKWARD_ANSWERS = ["NA", "None", "007", "=1+1", ""]
 CHAT = "{% for part in messages[0].content %}{{ part.text or '<image>' }}{% endfor %} Answer:"

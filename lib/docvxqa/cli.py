@@ -9,14 +9,19 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from docvxqa.errors import StudyError
+from docvxqa.core.errors import StudyError
+from docvxqa.core.folders import template_root, tool
 
 if TYPE_CHECKING:
-    from docvxqa.pipeline.plan import Plan
+    from docvxqa.study.plan import Plan
+
+TOOLS = {name: name for name in ("audit", "check", "compare", "reference")} | {
+    name: f"{name}.command" for name in ("bench", "pretrain")
+}
 
 
 def overrides_of(arguments: argparse.Namespace) -> list[str]:
-    from docvxqa.profiles import split_overrides
+    from docvxqa.store.profiles import split_overrides
 
     shorthands = {
         "data.root": arguments.data,
@@ -28,13 +33,14 @@ def overrides_of(arguments: argparse.Namespace) -> list[str]:
 
 
 def plan_of(arguments: argparse.Namespace) -> "Plan":
-    from docvxqa.profiles import find_root, load_settings
+    from docvxqa.core.folders import find_root
+    from docvxqa.store.profiles import load_settings
 
     root = find_root()
     os.chdir(root)
     settings = load_settings(arguments.profile, overrides_of(arguments))
 
-    from docvxqa.pipeline.plan import Plan
+    from docvxqa.study.plan import Plan
 
     return Plan(settings, root, Path(arguments.out).expanduser())
 
@@ -42,68 +48,14 @@ def plan_of(arguments: argparse.Namespace) -> "Plan":
 def run(arguments: argparse.Namespace) -> None:
     plan = plan_of(arguments)
 
-    from docvxqa.pipeline.runner import run_stages
+    from docvxqa.study.runner import run_stages
 
     run_stages(plan, arguments.stages, overrides_of(arguments))
 
 
-def check(arguments: argparse.Namespace) -> None:
+def run_tool(arguments: argparse.Namespace) -> None:
     plan = plan_of(arguments)
-
-    from docvxqa.pipeline.forecast import forecast
-
-    print(forecast(plan))
-
-
-def audit(arguments: argparse.Namespace) -> None:
-    from docvxqa.audit.command import run_audit
-
-    run_audit(plan_of(arguments), arguments.record)
-
-
-def reference(arguments: argparse.Namespace) -> None:
-    from docvxqa.pipeline.reference import update_reference
-
-    update_reference(plan_of(arguments))
-
-
-def compare(arguments: argparse.Namespace) -> None:
-    if not (arguments.first and arguments.second):
-        raise StudyError("Name two runs: make compare A=<OUT/profile> B=<OUT/profile>.")
-
-    from docvxqa.results.comparison import compare_runs
-    from docvxqa.results.rows import write_csv
-
-    settings, differences = compare_runs(Path(arguments.first).expanduser(), Path(arguments.second).expanduser())
-    folder = Path(arguments.out).expanduser() / "compare"
-    write_csv(folder / "settings.csv", settings)
-    write_csv(folder / "differences.csv", differences)
-    anls = differences[differences.metric == "ANLS"].drop(columns=["metric", "detectable", "seed_spread"])
-    largest = anls.sort_values("difference", key=abs, ascending=False, kind="stable").head(30)
-    print(settings.to_markdown(index=False, disable_numparse=True) if len(settings) else "The settings are the same.")
-    detected = (anls.detected != "no").sum()
-    print(f"\nThe largest paired differences in ANLS, A minus B. {detected} of {len(anls)} are detected.")
-    print(largest.to_markdown(index=False, floatfmt=".3f"), f"\nAll arms and metrics are in {folder}.", sep="\n")
-
-
-def pretrain(arguments: argparse.Namespace) -> None:
-    plan = plan_of(arguments)
-
-    from docvxqa.pipeline.kernel import kernel
-    from docvxqa.profiles import template_root
-
-    # An older folder's notebook would replace the weights that stored runs depend on.
-    source = (template_root() if plan.predates_controls else plan.root) / "notebooks/pretrain.ipynb"
-    with kernel() as shared_kernel:
-        parameters = {"out": str(plan.out), "scale": 0.001 if arguments.profile == "smoke" else 1.0}
-        shared_kernel.run_notebook(source, plan.out / "pretrain/pretrain.ipynb", parameters)
-    print((plan.out / "pretrain/outcome.txt").read_text(encoding="utf-8"))
-
-
-def bench(arguments: argparse.Namespace) -> None:
-    from docvxqa.bench.command import run_bench
-
-    run_bench(Path(arguments.out) / "bench", arguments.only)
+    tool(arguments.tool).main(plan, arguments)
 
 
 def explain(arguments: argparse.Namespace) -> None:
@@ -117,8 +69,6 @@ def explain(arguments: argparse.Namespace) -> None:
 
 
 def init(arguments: argparse.Namespace) -> None:
-    from docvxqa.profiles import template_root
-
     folder = arguments.folder
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise StudyError(f"{folder} exists and is not an empty folder. Choose a new one.")
@@ -152,26 +102,13 @@ def parser() -> argparse.ArgumentParser:
 
     # The Makefile's helpers. Make's targets and variables are the public interface to these.
     study = argparse.ArgumentParser(add_help=False)
-    for name, default in {
-        "profile": "mini",
-        "out": "outputs",
-        "set": "",
-        "data": "",
-        "questions": "",
-        "upstream": "",
-    }.items():
-        study.add_argument(f"--{name}", default=default)
-    helpers = {
-        command: commands.add_parser(command.__name__, parents=[study])
-        for command in (run, check, audit, reference, compare, pretrain, bench)
-    }
-    for command, helper in helpers.items():
-        helper.set_defaults(command=command)
-    helpers[run].add_argument("stages", nargs="+")
-    helpers[audit].add_argument("--record", action="store_true")
-    helpers[compare].add_argument("--first", default="")
-    helpers[compare].add_argument("--second", default="")
-    helpers[bench].add_argument("only", nargs="*")
+    for name in ("profile", "out", "set", "data", "questions", "upstream", "first", "second"):
+        study.add_argument(f"--{name}", default={"profile": "mini", "out": "outputs"}.get(name, ""))
+    study.add_argument("--record", action="store_true")
+    study.add_argument("stages", nargs="*")
+    commands.add_parser("run", parents=[study]).set_defaults(command=run)
+    for name, module in TOOLS.items():
+        commands.add_parser(name, parents=[study]).set_defaults(command=run_tool, tool=module)
     return main
 
 

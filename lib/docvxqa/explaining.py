@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
-
-from docvxqa.data.example import Example
+from docvxqa.core.errors import StudyError
+from docvxqa.core.example import Example
+from docvxqa.core.folders import shipped_run, study_root
 from docvxqa.data.pages import MAX_PIXELS, as_viewed, open_page, too_many_pixels
-from docvxqa.errors import StudyError
-from docvxqa.files import WEIGHTS
-from docvxqa.profiles import load_settings, study_root
+from docvxqa.store.profiles import load_settings
+from PIL import Image
 
 MAX_QUESTION = 300  # characters
 PixelBox = tuple[int, int, int, int]
@@ -35,7 +34,7 @@ class Explanation:
 
     def picture(self) -> Image.Image:
         """The page, dimmed outside the boxes."""
-        from docvxqa.drawing import spotlight
+        from docvxqa.show.drawing import spotlight
 
         return spotlight(self.page, self.boxes)
 
@@ -50,17 +49,16 @@ class Explanation:
 
 
 def run_of(profile: str) -> Path:
-    shipped = WEIGHTS / "runs" / f"{profile}.safetensors"
-    if shipped.exists():
-        return shipped
-    from docvxqa.pipeline.plan import main_run
+    if shipped_run(profile).exists():
+        return shipped_run(profile)
+    from docvxqa.study.plan import main_run
 
     return main_run((study_root() or Path()) / "outputs" / profile)
 
 
 @lru_cache(maxsize=1)
 def loaded(path: Path, modified: int) -> Any:
-    from docvxqa.runs import load_run
+    from docvxqa.experiment.runs import load_run
 
     run = load_run(path, bf16=False)  # it may have trained in bf16, which many processors only emulate, slowly
     run.recipe = run.recipe.but(gold_answer_mask=False)  # there is none to see
@@ -100,11 +98,11 @@ def explain(
         return blank
 
     # These import torch, which takes seconds; bad input has been refused without them.
-    from docvxqa.evaluation import answer_masked
-    from docvxqa.explainers import docvxqa
+    from docvxqa.experiment.evaluation import answer_masked
+    from docvxqa.experiment.explainers import docvxqa
     from docvxqa.method.postprocess import best_boxes
-    from docvxqa.scoring import score
-    from docvxqa.selecting import rules_of
+    from docvxqa.method.scoring import score
+    from docvxqa.recipes.selecting import rules_of
 
     trained = loaded(path.resolve(), path.stat().st_mtime_ns)
     batch = trained.reader.prepare([Example("page", "", "", "", question, (), lambda: picture)])
@@ -113,12 +111,12 @@ def explain(
     if not grid.page(ink).any():
         return blank
     (answer,), maps = trained.reader.answer(batch), docvxqa(trained).maps(batch)
-    above = rules.threshold(maps.values[0], grid, choose.threshold) & ink
-    kept = rules.top_boxes(above, maps.values[0], maps.attention[0], grid, choose.k)
+    above = rules.threshold(maps[0], grid, choose.threshold) & ink
+    kept = rules.top_boxes(above, rules.box_scores(trained.reader, batch, maps)[0], grid, choose.k)
     (masked_answer,) = answer_masked(trained.reader, batch, [(0, kept)], per_pass=1)
 
     boxes, covered = [], np.zeros(grid.page_shape, bool)
-    for block in best_boxes(above, maps.values[0], grid, k=len(above)):
+    for block in best_boxes(above, maps[0], grid, k=len(above)):
         if grid.page(kept)[block].all() and not covered[block].all():
             covered[block] = True
             boxes.append(tuple(np.multiply(grid.box(*block), picture.size * 2).round().astype(int).tolist()))

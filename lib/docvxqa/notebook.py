@@ -1,26 +1,19 @@
 """What a notebook or a module of your own imports. docs/extending.md shows these names at work."""
 
-from docvxqa.data.example import Example
-from docvxqa.evaluation import UNMASKED, Selection
-from docvxqa.explainers import Explainer, docvxqa
-from docvxqa.grid import Grid
-from docvxqa.own_explainers import own_explainer
-from docvxqa.readers.base import Batch, Look, stack
-from docvxqa.results.statistics import compare, estimate
+from docvxqa.analysis import Claim, compare, difference, estimate
+from docvxqa.core.errors import StudyError
+from docvxqa.core.example import Example
+from docvxqa.core.folders import find_modules_beside_notebooks
+from docvxqa.core.grid import Grid
+from docvxqa.core.reader import Batch, Look, stack
+from docvxqa.experiment.evaluation import UNMASKED, Selection
+from docvxqa.experiment.explainers import Explainer, docvxqa
+from docvxqa.experiment.own_explainers import own_explainer
 from docvxqa.study import open_study
 
 __all__ = [
-    "UNMASKED",
-    "Batch",
-    "Example",
-    "Explainer",
-    "Grid",
-    "Look",
-    "Selection",
-    "compare",
-    "docvxqa",
-    "estimate",
-    "open_study",
-    "own_explainer",
-    "stack",
-]
+    "UNMASKED", "Batch", "Claim", "Example", "Explainer", "Grid", "Look", "Selection", "StudyError",
+    "compare", "difference", "docvxqa", "estimate", "open_study", "own_explainer", "stack",
+]  # fmt: skip
+
+find_modules_beside_notebooks()  # Jupyter starts in the notebook's folder, but papermill in its caller's

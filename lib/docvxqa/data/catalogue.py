@@ -6,17 +6,17 @@ from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 
+from docvxqa.core.errors import StudyError
+from docvxqa.core.example import SPLITS, Example, Split
+from docvxqa.core.settings import DataSettings, SplitSizes
 from docvxqa.data.docvqa import read_folder, read_hub
-from docvxqa.data.example import SPLITS, Example, Split
 from docvxqa.data.funsd import read_funsd
 from docvxqa.data.generated import GENERATED, GeneratedPage, generated_examples
 from docvxqa.data.own import from_function, read_csv
 from docvxqa.data.pages import PageFile
 from docvxqa.data.pfl import read_pfl
 from docvxqa.data.splits import Splits, hold_out, sample, split_in_three
-from docvxqa.errors import StudyError
-from docvxqa.files import file_hash, fingerprint
-from docvxqa.settings import DataSettings, SplitSizes
+from docvxqa.store.files import file_hash, fingerprint
 
 # The reader, the part to train on and the part to report on. DocVQA's test answers are hidden.
 SOURCES: dict[str, tuple[Callable[[Path, str], list[Example] | None], str, str]] = {

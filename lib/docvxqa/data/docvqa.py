@@ -8,12 +8,11 @@ from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any
 
+from docvxqa.core.errors import StudyError, first_line
+from docvxqa.core.example import Example
+from docvxqa.data.pages import PageFile, decode_page
 from PIL import Image
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
-
-from docvxqa.data.example import Example
-from docvxqa.data.pages import PageFile, decode_page
-from docvxqa.errors import StudyError, first_line
 
 PARQUET_NAMES = {"train": "train", "val": "validation"}
 

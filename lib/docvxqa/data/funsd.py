@@ -5,12 +5,11 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
-
+from docvxqa.core.errors import StudyError, first_line
+from docvxqa.core.example import Example
 from docvxqa.data.docvqa import read_json
-from docvxqa.data.example import Example
 from docvxqa.data.pages import PageFile
-from docvxqa.errors import StudyError, first_line
+from PIL import Image
 
 
 def as_printed(transcript: str) -> str:

@@ -5,10 +5,9 @@ from functools import lru_cache
 from typing import Literal
 
 import numpy as np
-from PIL import Image
-
-from docvxqa.data.example import SPLITS, Example, Split
+from docvxqa.core.example import SPLITS, Example, Split
 from docvxqa.data.sheets import KINDS, WORDINGS, Sheet, degrade, random_sheet
+from PIL import Image
 
 GENERATED = (*KINDS, "faded")
 QUESTIONS_PER_PAGE = 2

@@ -7,11 +7,10 @@ from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
+from docvxqa.core.folders import WEIGHTS
 from einops import rearrange
 from jaxtyping import UInt8
 from safetensors.numpy import load_file
-
-from docvxqa.files import WEIGHTS
 
 ALPHABET = "".join(map(chr, range(32, 127)))
 GLYPH_HEIGHT, GLYPH_WIDTH = 16, 8

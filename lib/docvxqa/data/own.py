@@ -7,12 +7,12 @@ from dataclasses import replace
 from itertools import islice, zip_longest
 from pathlib import Path
 
-from docvxqa.data.example import SPLITS, Example
+from docvxqa.core.errors import StudyError, first_line
+from docvxqa.core.example import SPLITS, Example
 from docvxqa.data.pages import PageFile
 from docvxqa.data.splits import Splits
-from docvxqa.errors import StudyError, first_line
-from docvxqa.files import fingerprint
-from docvxqa.own_code import blaming, own_object
+from docvxqa.store.files import fingerprint
+from docvxqa.store.own_code import blaming, own_object
 
 REQUIRED, OPTIONAL = ("page", "question", "answer"), ("document", "split")
 

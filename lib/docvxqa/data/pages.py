@@ -7,9 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import pypdfium2
+from docvxqa.core.errors import StudyError, first_line
 from PIL import Image, ImageOps, UnidentifiedImageError
-
-from docvxqa.errors import StudyError, first_line
 
 MAX_BYTES, MAX_PIXELS = 100_000_000, 80_000_000
 PDF_DPI = 150

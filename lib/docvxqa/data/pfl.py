@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-
-from docvxqa.data.example import Example
+from docvxqa.core.errors import StudyError, first_line
+from docvxqa.core.example import Example
 from docvxqa.data.pages import PageFile
-from docvxqa.errors import StudyError, first_line
 
 
 class Inert:

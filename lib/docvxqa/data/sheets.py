@@ -5,10 +5,9 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
-
+from docvxqa.core.grid import Box
 from docvxqa.data.glyphs import CHARS_PER_PATCH, PATCH_HEIGHT, typeset
-from docvxqa.grid import Box
+from scipy.ndimage import gaussian_filter
 
 Kind = Literal["forms", "invoices"]
 KINDS: tuple[Kind, ...] = ("forms", "invoices")

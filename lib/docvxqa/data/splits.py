@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import zip_longest
 
-from docvxqa.data.example import Example, Split
+from docvxqa.core.example import Example, Split
 
 Splits = dict[Split, list[Example]]
 HELD_OUT = 0.1  # of the documents, for choosing checkpoints and settings

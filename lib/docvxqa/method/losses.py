@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from docvxqa.core.grid import Grid
 from jaxtyping import Float
 from torch import Tensor
-
-from docvxqa.grid import Grid
 
 Masks = Float[Tensor, "batch slots"]
 Loss = Float[Tensor, ""]

@@ -6,12 +6,12 @@ Maps and masks have one value per slot; `grid.page` lays them out on the page.
 from bisect import bisect_right
 
 import numpy as np
+from docvxqa.core.grid import Grid
 from jaxtyping import Bool, Float
 from scipy import ndimage
 from torch import Tensor
 
-from docvxqa.grid import Grid
-
+Maps = Float[np.ndarray, "batch slots"]
 Values = Float[np.ndarray, " slots"]
 Kept = Bool[np.ndarray, " slots"]
 BLANK_VARIANCE = 0.01
@@ -51,7 +51,7 @@ def best_boxes(kept: Kept, values: Values, grid: Grid, k: int) -> list[tuple[sli
     return [boxes[i] for i in np.argsort(-peaks[1:], kind="stable")[:k]]
 
 
-def top_boxes(kept: Kept, values: Values, attention: Values, grid: Grid, k: int) -> Kept:
+def in_best_boxes(kept: Kept, values: Values, grid: Grid, k: int) -> Kept:
     return fill(best_boxes(kept, values, grid, k), grid, len(kept))
 
 
@@ -68,7 +68,7 @@ def equal_area(values: Values, ink: Kept, grid: Grid, area: float, k: int | None
     def best(patches: int) -> Kept:
         kept = np.zeros(len(values), bool)
         kept[ranked[:patches]] = True
-        return kept if k is None else top_boxes(kept, values, values, grid, k)
+        return kept if k is None else in_best_boxes(kept, values, grid, k)
 
     kept = best(count if k is None else bisect_right(range(count + 1), count, key=lambda n: best(n).sum()) - 1)
     kept[ranked[~kept[ranked]][: count - kept.sum()]] = True

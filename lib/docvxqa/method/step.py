@@ -3,12 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from torch import Tensor, nn
-
-from docvxqa.grid import Grid
+from docvxqa.core.grid import Grid
+from docvxqa.core.reader import Batch, Look, Reader
 from docvxqa.method import losses
 from docvxqa.method.losses import Loss, Masks, PriorMaps
-from docvxqa.readers.base import Batch, Look, Reader
+from torch import Tensor, nn
 
 
 def soft_mask(head: nn.Module, look: Look) -> Masks:

@@ -1,0 +1,94 @@
+"""The paper's values, from params/paper_values.csv, which a reader with the PDF may complete in a spreadsheet."""
+
+import csv
+import re
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from docvxqa.core.columns import METRICS
+from docvxqa.core.errors import StudyError
+from docvxqa.core.recipe import OBJECTIVES
+from docvxqa.core.settings import BASELINES
+
+COLUMNS = ["table", "dataset", "method", "setting", "metric", "value", "provenance"]
+METHODS = ("unmasked-base", "unmasked-trained", "docvxqa", *BASELINES, *OBJECTIVES, "all")
+ALLOWED = {
+    "table": ("1", "2", "3", "4", "5", "text"),
+    "dataset": ("DocVQA", "PFL-DocVQA", "human study", "all"),
+    "method": METHODS,
+    "provenance": ("quoted", "derived"),
+}
+COUNTERPARTS = {"docvqa": "DocVQA", "forms": "DocVQA", "pfl": "PFL-DocVQA", "invoices": "PFL-DocVQA"}
+SOURCE_NOTE = (
+    "The paper's values come from a secondary summary of it, not from the PDF. Empty cells are unknown; "
+    "† marks a value derived from quoted ones."
+)
+
+
+def split_cells(path: Path) -> list[tuple[int, dict[str, str]]]:
+    """Each line under the header, by its number. The header's own punctuation tells the separator."""
+    lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines(keepends=True)
+    for start, line in enumerate(lines):
+        for separator in ",;\t|":
+            header = [cell.strip().lower() for cell in next(csv.reader([line], delimiter=separator), [])]
+            if set(COLUMNS) <= set(header):
+                reader = csv.reader(lines[start + 1 :], delimiter=separator, skipinitialspace=True)
+                rows = [(start + 1 + reader.line_num, [cell.strip() for cell in row]) for row in reader]
+                return [(number, dict(zip(header, row, strict=False))) for number, row in rows if any(row)]
+    raise StudyError(f"{path} has no header with the columns {', '.join(COLUMNS)}. Restore it, and save as CSV UTF-8.")
+
+
+def parse_line(cells: dict[str, str]) -> dict[str, str | float]:
+    line: dict[str, str | float] = {}
+    for column, allowed in ALLOWED.items():
+        spellings = {name.lower(): name for name in allowed}
+        if (given := " ".join(cells.get(column, "").lower().split())) not in spellings:
+            raise ValueError(f"{column} is {given!r}; use one of {', '.join(allowed)}")
+        line[column] = spellings[given]
+    number, metric = cells["value"].replace("−", "-").replace(",", "."), cells["metric"].lower()
+    if not re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", number, re.IGNORECASE):
+        raise ValueError(f"value is {cells['value']!r}; write a plain number such as 0.54")
+    if metric in METRICS and not 0 <= float(number) <= 1:
+        raise ValueError(f"{metric} is {number}; write it as a share from 0 to 1")
+    setting = " ".join(cells["setting"].split())
+    if found := re.fullmatch(r"(threshold|k) ?= ?(\d*[.,]?\d+)", setting, re.IGNORECASE):
+        setting = f"{found[1].lower()}={float(found[2].replace(',', '.')):g}"
+    return line | {"setting": setting, "metric": metric, "value": float(number)}
+
+
+def read_paper_file(path: Path) -> pd.DataFrame:
+    lines: dict[tuple, dict[str, str | float]] = {}
+    for number, cells in split_cells(path):
+        if not cells.get("value", "?"):
+            continue  # a cell that is still unknown
+        try:
+            line = parse_line(cells)
+        except ValueError as error:
+            raise StudyError(f"{path}, line {number}: {error}.") from error
+        if lines.setdefault(tuple(line[column] for column in COLUMNS[:5]), line)["value"] != line["value"]:
+            raise StudyError(f"{path}, line {number}: this cell already has another value. Keep one.")
+    return pd.DataFrame(lines.values(), columns=COLUMNS)
+
+
+def read_paper_values(root: Path) -> pd.DataFrame:
+    return read_paper_file(root / "params" / "paper_values.csv")
+
+
+def paper_setting(number: int, line: Any) -> str:
+    """The paper's name for a line of our table. It states no threshold for Tables 2 and 5, and k = 3 for Table 1."""
+    if number == 2:
+        return line.method if pd.notna(line.cut) else ""
+    if number == 5:
+        return f"k={line.k:g}"
+    if line.method == "docvxqa":
+        return f"threshold={line.threshold:g}" if line.k == 3 else ""
+    return line.setting
+
+
+def beside_paper(table: pd.DataFrame, paper: pd.DataFrame, number: int) -> pd.DataFrame:
+    """Add `paper_accuracy`, `paper_anls` and `paper_pixel_ratio`, as text, where the paper's value is known."""
+    known = paper[paper.table == str(number)].set_index(["dataset", "method", "setting", "metric"])
+    cells = {row.Index: f"{row.value:.2f}" + "†" * (row.provenance == "derived") for row in known.itertuples()}
+    arms = [(COUNTERPARTS.get(line.dataset), line.method, paper_setting(number, line)) for line in table.itertuples()]
+    return table.assign(**{f"paper_{metric}": [cells.get((*arm, metric), "") for arm in arms] for metric in METRICS})

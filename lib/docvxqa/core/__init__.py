@@ -1,0 +1,1 @@
+"""What every layer speaks of: questions, grids, readers, settings and errors."""

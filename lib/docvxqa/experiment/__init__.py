@@ -1,0 +1,1 @@
+"""Training, trained runs, explainers and their evaluation."""

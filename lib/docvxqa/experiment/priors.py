@@ -1,0 +1,83 @@
+"""Priors on disk: a question map and an answer map per question, in 8 bits, a few pages to a file."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from docvxqa.core.errors import StudyError
+from docvxqa.core.example import Example
+from docvxqa.core.folders import study_root
+from docvxqa.core.grid import Grid
+from docvxqa.core.settings import PriorSettings
+from docvxqa.data.catalogue import examples_fingerprint
+from docvxqa.method.losses import PriorMaps
+from docvxqa.models.finding import locate
+from docvxqa.models.loading import load_prior
+from docvxqa.store.files import fingerprint
+from docvxqa.store.processes import chunks, my_share, process
+from docvxqa.store.sources import imports_of, source_hash
+from docvxqa.store.tensors import Tensors, load_if_sound, load_tensors, save_tensors
+from docvxqa.store.workers import side_by_side, worker_count
+
+EVIDENCE_GRID = Grid(256, 256)
+Pages = list[list[Example]]
+
+
+def prior_files(settings: PriorSettings, examples: Sequence[Example], folder: Path) -> dict[Path, Pages]:
+    """Each file is named after all that it depends on, so a stale one is never mistaken for it."""
+    pages = defaultdict(list)
+    for example in examples:
+        pages[example.dataset, example.page_id].append(example)
+    code = imports_of(__name__, *sorted({example.dataset for example in examples}))
+    source = locate(settings.model).revision, source_hash(code, study_root())
+    groups = chunks(list(pages.values()), settings.pages_per_file)
+    return {folder / f"{fingerprint(source, examples_fingerprint(sum(g, [])))}.safetensors": g for g in groups}
+
+
+def make_priors(settings: PriorSettings, files: dict[Path, Pages]) -> None:
+    """Write the files that are missing or damaged. The model is loaded only if there is one."""
+    prior = cache(lambda: load_prior(settings.model))
+
+    def make(path: Path) -> None:
+        tensors: Tensors = {}
+        for questions in files[path]:
+            maps = prior()(questions[0].load_page(), [text for e in questions for text in (e.question, e.gold)])
+            names = [f"{example.key}/{part}" for example in questions for part in ("question", "answer")]
+            tensors |= {
+                n: torch.from_numpy((255 * m).round().astype(np.uint8)) for n, m in zip(names, maps, strict=True)
+            }
+        save_tensors(path, tensors, model=locate(settings.model).revision)
+
+    jobs = [partial(make, path) for path in my_share(list(files)) if load_if_sound(path) is None]
+    side_by_side(jobs, "priors", worker_count() if "page_canvas" in locate(settings.model).config else 1)
+    process().wait_for_everyone()
+
+
+def read_priors(paths: Sequence[Path]) -> Tensors:
+    for path in paths:
+        if not path.exists():
+            raise StudyError(
+                f"The priors in {path.parent} are missing or stale. Run `make priors` with these settings."
+            )
+    return {name: tensor for path in paths for name, tensor in load_tensors(path)[0].items()}
+
+
+def prior_lookup(stored: Tensors, source: str = "both") -> Callable[[Example], PriorMaps]:
+    """`source` leaves out one of the two maps, or takes the labelled boxes instead."""
+
+    def prior_of(example: Example) -> PriorMaps:
+        if source == "evidence":
+            if not example.answer_boxes:
+                raise StudyError(f"{example.dataset} has no true evidence. Choose another recipe.prior_source.")
+            return PriorMaps(
+                EVIDENCE_GRID.coverage(example.context_boxes), EVIDENCE_GRID.coverage(example.answer_boxes)
+            )
+        parts = ("question", "answer")
+        return PriorMaps(
+            *(stored[f"{example.key}/{part}"].numpy() / 255 * (source in ("both", part)) for part in parts)
+        )
+
+    return prior_of

@@ -1,0 +1,86 @@
+"""A trained model and its file."""
+
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from docvxqa.core.errors import StudyError, some_of
+from docvxqa.core.reader import Reader
+from docvxqa.core.recipe import Recipe, stored_recipe
+from docvxqa.core.settings import ReaderSettings
+from docvxqa.models.finding import is_small, locate
+from docvxqa.models.loading import load_reader
+from docvxqa.recipes.released_checkpoint import authors_key, read_checkpoint
+from docvxqa.recipes.selecting import head_of, wired
+from docvxqa.store.tensors import Tensors, load_tensors, save_tensors
+from torch import nn
+
+
+@dataclass
+class Run:
+    reader: Reader
+    head: nn.Module
+    recipe: Recipe
+    seed: int
+    reads_only_generated: bool
+    history: list[dict[str, Any]] = field(default_factory=list)  # a step's losses, or a validation's
+    snapshots: Tensors = field(default_factory=dict)  # the first validation questions' masks, by step
+
+    def parts(self, trainable: bool = False) -> nn.ModuleDict:
+        frozen = {"encoder": self.recipe.encoder_frozen, "decoder": self.recipe.decoder_frozen, "head": False}
+        parts = {"encoder": self.reader.encoder, "decoder": self.reader.decoder, "head": self.head}
+        return nn.ModuleDict({name: part for name, part in parts.items() if not (trainable and frozen[name])})
+
+
+def new_run(settings: ReaderSettings, recipe: Recipe, head_width: int, seed: int, cache: Path | None = None) -> Run:
+    reader = wired(load_reader(settings, cache), recipe)
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        head = head_of(recipe)(reader.feature_size, head_width, reader.slots)
+    return Run(reader, head.to(reader.device).eval(), recipe, seed, is_small(settings))
+
+
+def load_strictly(module: nn.Module, stored: Tensors, names: dict[str, str], path: Path) -> None:
+    """`names` gives the file's name for each of the module's tensors. Every fault is told by that name."""
+    own = module.state_dict()
+    faults = {
+        "lacks": set(names.values()) - set(stored),
+        "has unknown tensors": set(stored) - set(names.values()),
+        "has other shapes for": {n for key, n in names.items() if n in stored and stored[n].shape != own[key].shape},
+    }
+    for fault, keys in faults.items():
+        if keys:
+            raise StudyError(f"{path} {fault} {some_of(keys)}. Check that it was made for this reader and head.")
+    module.load_state_dict({key: stored[name] for key, name in names.items()})
+
+
+def save_run(run: Run, path: Path, settings: ReaderSettings, **notes: Any) -> None:
+    """Only what training could change is stored; the notes name the model that the rest comes from."""
+    snapshots = {f"snapshot.{step}": masks for step, masks in run.snapshots.items()}
+    about = {"reader": settings.model_dump(), "recipe": run.recipe.model_dump(), "seed": run.seed}
+    save_tensors(path, run.parts(trainable=True).state_dict() | snapshots, history=run.history, **about, **notes)
+
+
+def load_run(path: Path, settings: ReaderSettings | None = None, cache: Path | None = None, **changes: Any) -> Run:
+    """Without `settings`, the reader is the one that the run was trained on. `changes` are made to either."""
+    tensors, notes = load_tensors(path)
+    if "head.0.weight" not in tensors or "recipe" not in notes:
+        raise StudyError(f"{path} is not a trained run. Choose a file from a stage's runs/ folder.")
+    settings = ReaderSettings(**(settings.model_dump() if settings else notes["reader"]) | changes)
+    run = new_run(settings, stored_recipe(notes["recipe"]), len(tensors["head.0.weight"]), notes["seed"], cache)
+    trained_on, now = notes.get("models", {}).get("reader"), locate(settings.model).revision
+    if trained_on not in (None, now):
+        print(f"{path.name} was trained on {trained_on}, and runs on {now}: it may be stale.", file=sys.stderr)
+    run.history = notes["history"]
+    run.snapshots = {n.removeprefix("snapshot."): tensors.pop(n) for n in list(tensors) if n.startswith("snapshot.")}
+    parts = run.parts(trainable=True)
+    load_strictly(parts, tensors, {key: key for key in parts.state_dict()}, path)
+    return run
+
+
+def load_authors_run(path: Path, settings: ReaderSettings, recipe: Recipe, head_width: int) -> Run:
+    stored, run = read_checkpoint(path), new_run(settings, recipe, head_width, seed=0)
+    load_strictly(run.parts(), stored, {key: authors_key(key) for key in run.parts().state_dict()}, path)
+    return run

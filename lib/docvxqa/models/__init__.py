@@ -1,0 +1,1 @@
+"""Readers, which answer questions, and priors, which find a text on a page."""

@@ -1,0 +1,95 @@
+"""Builds the reader and the prior that the settings name. Only this module knows which kinds there are."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from docvxqa.core.errors import StudyError, first_line, some_of
+from docvxqa.core.reader import Reader
+from docvxqa.core.settings import ReaderSettings
+from docvxqa.models.finding import Model, header_font, locate, prior_kind
+from docvxqa.models.own import own_reader
+from docvxqa.models.pix2struct import Pix2StructReader
+from docvxqa.models.pix2struct_patches import scaled_patches, typeset_patches
+from docvxqa.models.smolvlm import SmolVLMReader
+from docvxqa.store.memo import Memo
+from docvxqa.store.processes import process
+from docvxqa.store.sources import imports_of, source_hash
+from PIL import Image
+from safetensors import SafetensorError
+
+Prior = Callable[[Image.Image, Sequence[str]], list[np.ndarray]]
+
+
+def load_weights(model_class: Any, model: Model, **options: Any) -> Any:
+    """transformers fills missing tensors with random values and only warns; here that is an error."""
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        missing: set[str] = set()
+        # An adapter's report covers the adapter alone, so its base is loaded once by itself to be checked.
+        for files in filter(None, [model.base, model]):
+            loaded: Any = None  # frees the base before the whole is loaded
+            loaded, report = model_class.from_pretrained(str(files.folder), output_loading_info=True, **options)
+            missing |= set(report["missing_keys"])
+    except (OSError, RuntimeError, ValueError, SafetensorError) as error:
+        raise StudyError(f"Model {model.revision} cannot be loaded ({first_line(error)}). Get a fresh copy.") from error
+    if missing:
+        raise StudyError(f"Model {model.revision} lacks {some_of(missing)}, which would be random. Get a whole copy.")
+    if model.config.get("model_type") == "paligemma":  # a retriever never uses this layer, and is saved without it
+        loaded.model.lm_head = torch.nn.Identity()
+    return loaded.to(process().device).eval()
+
+
+def load_pix2struct(settings: ReaderSettings) -> Pix2StructReader:
+    files, font = locate(settings.model), header_font(settings)
+    config = transformers.Pix2StructConfig.from_pretrained(files.folder)
+    # Without dropout a step depends on its batch alone, so runs resume exactly and agree across processes.
+    config.vision_config.dropout_rate = config.vision_config.attention_dropout = config.text_config.dropout_rate = 0.0
+    if config.vision_config.dense_act_fn == "gelu_new":  # the same function in one kernel, which stores far less
+        config.vision_config.dense_act_fn = "gelu_pytorch_tanh"
+    model = load_weights(transformers.Pix2StructForConditionalGeneration, files, config=config, dtype=torch.float32)
+    if settings.gradient_checkpointing:
+        model.encoder.gradient_checkpointing_enable({"use_reentrant": False})
+    patch = partial(scaled_patches, budget=settings.max_patches, font=font) if font else typeset_patches
+    tokenizer = transformers.AutoTokenizer.from_pretrained(files.folder)
+    return Pix2StructReader(model, tokenizer, patch, settings.max_patches, settings.max_answer_tokens, settings.bf16)
+
+
+def load_smolvlm(settings: ReaderSettings, cache: Path | None) -> SmolVLMReader:
+    files, dtype = locate(settings.model), torch.bfloat16 if settings.bf16 else torch.float32
+    model = load_weights(transformers.AutoModelForImageTextToText, files, dtype=dtype)
+    processor = transformers.AutoProcessor.from_pretrained(files.folder)
+    memo = Memo(f"{files.revision} {dtype} {source_hash(imports_of(SmolVLMReader.__module__))}", cache)
+    return SmolVLMReader(model, processor, settings.max_answer_tokens, memo)
+
+
+def load_reader(settings: ReaderSettings, cache: Path | None = None) -> Reader:
+    """A fresh copy, which the caller may train or change."""
+    if ":" in settings.kind:
+        return own_reader(settings)
+    return load_smolvlm(settings, cache) if settings.kind == "smolvlm" else load_pix2struct(settings)
+
+
+def load_prior(name: str) -> Prior:
+    files = locate(name)
+    if prior_kind(files) == "ocr":
+        from docvxqa.models.ocr import OcrPrior
+
+        return OcrPrior(
+            load_weights(transformers.AutoModel, files), transformers.AutoTokenizer.from_pretrained(files.folder)
+        )
+
+    from colpali_engine import models  # slow to import, so only where it is used
+    from docvxqa.models.colpali import ColPaliPrior, tiled_maps, whole_page_maps
+
+    model_class, processor_class, lay_out = {
+        "colpali": (models.ColPali, models.ColPaliProcessor, whole_page_maps),
+        "colsmol": (models.ColIdefics3, models.ColIdefics3Processor, tiled_maps),
+    }[prior_kind(files)]
+    model = load_weights(model_class, files, dtype=torch.bfloat16 if torch.cuda.is_available() else torch.float32)
+    return ColPaliPrior(model, processor_class.from_pretrained(files.folder), lay_out)

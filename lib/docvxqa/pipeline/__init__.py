@@ -1,1 +1,0 @@
-"""Runs the notebooks in order, and knows what is already done."""

@@ -1,1 +1,0 @@
-"""Readers: the question-answering models that are explained."""

@@ -1,0 +1,89 @@
+"""Charts, drawn from saved tables."""
+
+import textwrap
+
+import pandas as pd
+import seaborn as sns
+from docvxqa.analysis.verdicts import metric_name
+from docvxqa.show.style import BLUE, GREY, SEES_GOLD, VERMILION, looks, one_legend, panels
+from matplotlib.figure import Figure
+
+
+def captioned(figure: Figure, caption: str) -> Figure:
+    """A chart that is sent on alone still says what ran."""
+    lines = textwrap.wrap(caption, int(figure.get_figwidth() * 17))
+    figure.set_figheight(figure.get_figheight() + 0.14 * len(lines))
+    figure.supxlabel("\n".join(lines), fontsize=7.5, color="#444444")
+    return figure
+
+
+def curves(
+    table: pd.DataFrame, x: str, ys: list[str], hue: str = "method", by: str = "dataset", log_x: bool = False
+) -> Figure:
+    """One panel per value of `by` and per metric, with bars where the table has intervals."""
+    groups, style = list(table.groupby(by, sort=False)), looks(list(table[hue].unique()))
+    alone = len(groups) == 1
+    figure, axes = panels(1, len(ys)) if alone else panels(len(ys), len(groups), sharey="row")
+    for row, y in zip(axes.T if alone else axes, ys, strict=True):
+        for panel, (name, group) in zip(row, groups, strict=True):
+            sns.lineplot(group, x=x, y=y, hue=hue, style=hue, dashes=False, errorbar=None, ax=panel, **style)
+            for level, line in group.groupby(hue) if f"{y}_low" in group else []:
+                panel.vlines(
+                    line[x], line[f"{y}_low"], line[f"{y}_high"], color=style["palette"][level], alpha=0.6, lw=1
+                )
+            panel.set(title=name, xlabel=metric_name(x), ylabel=metric_name(y), xscale="log" if log_x else "linear")
+            panel.locator_params(axis="y" if log_x else "both", nbins=5)
+            if log_x:
+                ticks = sorted(group[x].unique())
+                ticks = ticks if len(ticks) < 7 else ticks[::2]
+                panel.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+                panel.minorticks_off()
+    one_legend(figure)
+    return figure
+
+
+def dots(table: pd.DataFrame, y: str = "anls") -> Figure:
+    """Methods side by side with their intervals, for a table with one setting."""
+    groups, style = list(table.groupby("dataset", sort=False)), looks(list(table.method.unique()))
+    figure, axes = panels(1, len(groups), sharey=True)
+    figure.set_figwidth(figure.get_figwidth() + 2.4)
+    for panel, (name, group) in zip(axes[0], groups, strict=True):
+        named = group.assign(name=group.method.replace("prior", SEES_GOLD))
+        sns.scatterplot(named, x=y, y="name", hue="method", style="method", s=70, legend=False, ax=panel, **style)
+        panel.hlines(named.name, group[f"{y}_low"], group[f"{y}_high"], color=group.method.map(style["palette"]))
+        panel.set(title=f"{name}, {group.setting.iloc[0]}", xlabel=metric_name(y), ylabel="", xlim=(-0.02, 1.02))
+    return figure
+
+
+def bars(table: pd.DataFrame, ys: list[str], hue: str = "method", x: str = "dataset") -> Figure:
+    ys = [y for y in ys if y in table]
+    figure, axes = panels(1, len(ys), width=max(2.6, 0.25 * len(table)), sharey=True)
+    for panel, y in zip(axes[0], ys, strict=True):
+        palette = looks(list(table[hue].unique()))["palette"]
+        sns.barplot(table, x=x, y=y, hue=hue, errorbar=None, saturation=1, palette=palette, ax=panel)
+        panel.set(title=metric_name(y), xlabel="", ylabel="", ylim=(0, 1.02))
+    one_legend(figure)
+    return figure
+
+
+def forest(differences: pd.DataFrame) -> Figure:
+    """Paired differences with their intervals, in the table's order; filled where one is detected."""
+    names, groups = list(differences.comparison.unique()), list(differences.groupby("metric", sort=False))
+    figure, axes = panels(1, len(groups), width=2.6, height=1.1 + 0.26 * len(names), sharey=True)
+    figure.set_figwidth(figure.get_figwidth() + 2.2)
+    for panel, (metric, group) in zip(axes[0], groups, strict=True):
+        y = group.comparison.map(names.index)
+        colours = pd.Series([{"higher": BLUE, "lower": VERMILION}.get(sign, GREY) for sign in group.detected])
+        panel.axvline(0, color="black", lw=0.6)
+        panel.hlines(y, group.low, group.high, color=colours)
+        panel.scatter(group.difference, y, edgecolors=colours, c=colours.replace(GREY, "white"), zorder=3)
+        for place in y[group.difference.isna()]:
+            panel.text(
+                0.03, place, "not exercised", transform=panel.get_yaxis_transform(), va="center", color=GREY, size=8
+            )
+        panel.set(
+            xlabel=f"change in {metric}", yticks=range(len(names)), yticklabels=names, ylim=(len(names) - 0.4, -0.6)
+        )
+        panel.locator_params(axis="x", nbins=5)
+        panel.grid(axis="y", color="#eeeeee")
+    return figure

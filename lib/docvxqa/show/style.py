@@ -1,0 +1,54 @@
+"""One look for every figure. The colours are Okabe and Ito's, which colour-blind readers can tell apart."""
+
+import io
+from typing import Any
+
+import numpy as np
+import seaborn as sns
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+BLUE, ORANGE, GREEN, VERMILION = "#0072B2", "#E69F00", "#009E73", "#D55E00"
+PURPLE, SKY, GREY = "#CC79A7", "#56B4E9", "#777777"
+PALETTE = [BLUE, ORANGE, GREEN, PURPLE, VERMILION, GREY, "#000000", SKY, "#882255", "#999933", "#332288"]
+MARKERS = ["o", "s", "^", "D", "v", "X", "P", "*", "h", "<", ">"]
+SEES_GOLD = "prior (sees the gold answer)"
+METHOD_ORDER = ["docvxqa", "raw-attention", "rollout", "grad-cam", "prior", "random", "evidence", "random-anywhere"]
+
+
+def looks(names: list[Any]) -> dict[str, Any]:
+    """seaborn's arguments for a colour and a marker per name. A method looks the same in every figure."""
+    are_methods = "docvxqa" in names or set(names) <= set(METHOD_ORDER)
+    order = list(dict.fromkeys([*METHOD_ORDER, *names])) if are_methods else names
+    places = {name: order.index(name) % len(PALETTE) for name in names}
+    return {
+        "palette": {n: PALETTE[i] for n, i in places.items()},
+        "markers": {n: MARKERS[i] for n, i in places.items()},
+    }
+
+
+def panels(rows: int, cols: int, width: float = 3.4, height: float = 2.8, **shared: Any) -> tuple[Figure, np.ndarray]:
+    """A figure outside pyplot, so that a notebook shows it only when asked to."""
+    with sns.axes_style("ticks", {"axes.spines.top": False, "axes.spines.right": False}):
+        figure = Figure((cols * width, rows * height), layout="constrained")
+        return figure, figure.subplots(rows, cols, squeeze=False, **shared)
+
+
+def one_legend(figure: Figure) -> None:
+    """Move the panels' legends into one, at the right."""
+    entries: dict[str, Any] = {}
+    for axes in figure.axes:
+        handles, labels = axes.get_legend_handles_labels()
+        entries |= {SEES_GOLD if name == "prior" else name: line for name, line in zip(labels, handles, strict=True)}
+        if legend := axes.get_legend():
+            legend.remove()
+    figure.set_figwidth(figure.get_figwidth() + 0.6 + 0.075 * max(map(len, entries), default=0))
+    figure.legend(list(entries.values()), list(entries), loc="outside right center", frameon=False)
+
+
+def png(figure: Figure, dpi: int = 100) -> bytes:
+    for text in figure.findobj(Text):
+        text.set_parse_math(False)  # "$12 or $15" is money
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=dpi, metadata={"Software": None})
+    return buffer.getvalue()

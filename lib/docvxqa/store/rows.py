@@ -1,0 +1,41 @@
+"""Rows and tables on disk."""
+
+from pathlib import Path
+
+import pandas as pd
+import pyarrow
+from docvxqa.core.columns import SELECTION
+from docvxqa.core.errors import StudyError, first_line
+from docvxqa.store.files import FORMAT_VERSION, atomic, check_version
+
+
+def write_rows(path: Path, rows: pd.DataFrame) -> None:
+    stored = rows.reset_index(drop=True)
+    stored.attrs = {"format_version": FORMAT_VERSION}
+    with atomic(path) as scratch:
+        stored.to_parquet(scratch, compression="zstd", write_page_checksum=True)
+
+
+def read_rows(path: Path) -> pd.DataFrame:
+    try:
+        rows = pd.read_parquet(path, page_checksum_verification=True)
+    except (OSError, pyarrow.ArrowException) as error:
+        raise StudyError(f"{path} is missing or damaged ({first_line(error)}). Run its stage again.") from error
+    check_version(version := rows.attrs.pop("format_version", None), path)
+    if version == 1 and "setting" in rows:  # these had their numbers in the text alone
+        numbers = {name: rows.setting.str.extract(rf"(?:^| ){name}=(\S+)")[0].astype(float) for name in SELECTION}
+        return rows.assign(**numbers, arm=rows.get("arm", ""))
+    return rows
+
+
+def is_sound(path: Path) -> bool:
+    try:
+        read_rows(path)
+    except StudyError:
+        return False
+    return True
+
+
+def write_csv(path: Path, table: pd.DataFrame) -> None:
+    with atomic(path) as scratch:
+        table.to_csv(scratch, index=False, float_format="%.10g")

@@ -1,0 +1,65 @@
+"""Says what ran, in the words that stand above every table."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from docvxqa.core.example import Example
+from docvxqa.data.generated import GENERATED
+from docvxqa.models.finding import locate, prior_kind
+from docvxqa.study.plan import Plan
+
+PAPER_MODELS = ("google/pix2struct-docvqa-base", "vidore/colpali-v1.2")
+STAND_INS = {
+    "mini-reader-2": "a small stand-in Pix2Struct trained here",
+    "mini-colpali-2": "a small stand-in ColPali trained here",
+    "mini-reader": "the first small stand-in Pix2Struct, which fails its control",
+    "mini-colpali": "the first small stand-in ColPali, which fails its control",
+}
+PRIOR_KINDS = {"colpali": "ColPali", "colsmol": "ColSmol", "ocr": "OCR words, not ColPali, matched by"}
+
+
+def reader_label(plan: Plan) -> str:
+    reader = plan.settings.reader
+    if ":" in reader.kind:
+        return f"the user's own, {reader.kind}"
+    kind = "Pix2Struct" if reader.kind == "pix2struct" else "a frozen stand-in,"
+    return STAND_INS.get(reader.model) or f"{kind} {locate(reader.model).revision.split('@')[0]}"
+
+
+def prior_label(plan: Plan) -> str:
+    model = locate(plan.settings.prior.model)
+    return (
+        STAND_INS.get(plan.settings.prior.model) or f"{PRIOR_KINDS[prior_kind(model)]} {model.revision.split('@')[0]}"
+    )
+
+
+def is_paper_setup(plan: Plan) -> bool:
+    """The paper's models by their hub names, on all of its data."""
+    settings = plan.settings
+    whole = settings.data.questions is None and all(
+        s.test is None and s.train is None for s in settings.data.sets.values()
+    )
+    models = (settings.reader.model, settings.prior.model) == PAPER_MODELS
+    return settings.profile.startswith("paper-") and models and whole and not plan.data.notes
+
+
+def describe_setup(plan: Plan, examples: Sequence[Example] | None = None, training: str = "") -> str:
+    """`training` replaces what is said of recipe and seeds, for a stage that varies them."""
+    settings = plan.settings
+    counts = Counter(example.dataset for example in (plan.data.test if examples is None else examples))
+    sets = ", ".join(f"{name} ({'generated, ' * (name in GENERATED)}n = {n})" for name, n in counts.items())
+    seeds = len(settings.train.seeds)
+    runs = "the authors' checkpoint" if settings.checkpoint else f"{seeds} training seed{'s' * (seeds > 1)}"
+    runs = f"the given run {Path(settings.run).name}" if settings.run else runs
+    named = type(settings.recipe)(name=settings.recipe.name)
+    changes = [f"{key}={value}" for key, value in settings.recipe if value != getattr(named, key)]
+    recipe = settings.recipe.name + (f" with {', '.join(changes)}" if changes else "")
+    training = training or f"{recipe}, {runs}"
+    standing = (
+        "These are the paper's models and data."
+        if is_paper_setup(plan)
+        else "This is not the paper's set-up, and these numbers are no reproduction of the paper's."
+    )
+    facts = f"Reader: {reader_label(plan)}. Prior: {prior_label(plan)}. Data: {sets or 'none'}. Recipe: {training}."
+    return " ".join([f"Profile {settings.profile}.", facts, standing, *plan.data.notes])

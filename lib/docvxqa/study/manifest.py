@@ -1,0 +1,68 @@
+"""A stage's manifest: written last, it both marks the stage as finished and says how its numbers came about."""
+
+import importlib.metadata
+import os
+import platform
+import subprocess
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import torch
+from docvxqa.core.folders import PACKAGE
+from docvxqa.store.files import FORMAT_VERSION, file_hash, write_json
+from docvxqa.study.labels import describe_setup
+from docvxqa.study.plan import MANIFEST, Plan
+from docvxqa.study.stages import Stage, stage_code
+
+LIBRARIES = ("docvxqa", "torch", "transformers", "colpali-engine", "accelerate", "numpy", "scipy", "pandas", "pillow")
+
+
+def commit() -> str | None:
+    """None for a package that is not run from its own checkout."""
+    checkout = PACKAGE.parents[1]
+    if not (checkout / ".git").exists():
+        return None
+
+    def git(*arguments: str) -> str:
+        return subprocess.run(["git", "-C", checkout, *arguments], capture_output=True, text=True).stdout.strip()
+
+    return git("rev-parse", "HEAD") + ("+changes" if git("status", "--porcelain", "lib", "notebooks", "params") else "")
+
+
+def machine() -> dict[str, Any]:
+    gpu = torch.cuda.is_available()
+    return {
+        "device": torch.cuda.get_device_name() if gpu else f"CPU ({platform.machine()}, {os.cpu_count()} cores)",
+        "threads": torch.get_num_threads(),
+        "processes": int(os.environ.get("WORLD_SIZE", 1)),
+        "libraries": {"python": platform.python_version()} | {n: importlib.metadata.version(n) for n in LIBRARIES},
+    }
+
+
+def provenance(plan: Plan, stage: Stage) -> dict[str, Any]:
+    """Taken before the stage runs, so that a file edited meanwhile makes it stale."""
+    return {
+        "format_version": FORMAT_VERSION,
+        "stage": stage.name,
+        "key": plan.key(stage),
+        "setup": describe_setup(plan),
+        # Where the data lay is no part of a result: the questions are known by their hashes.
+        "settings": plan.settings.model_dump(exclude={"data": {"root"}}),
+        "code": {"commit": commit(), "hash": stage_code(stage, plan.root, plan.settings)},
+        "models": plan.models,
+        "inputs": plan.inputs(stage),
+        **machine(),
+    }
+
+
+def write_manifest(folder: Path, about: dict[str, Any], used: list[str], seeds: list[int], seconds: float) -> None:
+    """`used` names the runs and priors behind the results, relative to the stage's folder."""
+    names = {path.name for path in folder.iterdir() if path.is_file() and not path.name.startswith(".")} | set(used)
+    results = {
+        "seeds": seeds,
+        "outputs": {name: file_hash(folder / name) for name in sorted(names)},
+        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+        "duration_seconds": round(seconds, 1),
+    }
+    write_json(folder / MANIFEST, about | results)

@@ -1,0 +1,72 @@
+"""How a notebook writes to its stage's folder. Of several processes, only the first writes."""
+
+import json
+import os
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+from docvxqa.analysis.claims import Claim, read_controls
+from docvxqa.analysis.summary import summarise
+from docvxqa.analysis.verdicts import Finding
+from docvxqa.show.style import png
+from docvxqa.store.files import FORMAT_VERSION, atomic, write_json
+from docvxqa.store.processes import process
+from docvxqa.store.rows import write_csv, write_rows
+from docvxqa.study.plan import RECEIPT, Plan
+from IPython.display import Image
+from matplotlib.figure import Figure
+
+
+@dataclass
+class StageFolder:
+    plan: Plan
+    stage: str
+    used: set[Path] = field(default_factory=set, kw_only=True)  # the priors and runs behind the results
+    seeds: set[int] = field(default_factory=set, kw_only=True)
+
+    @property
+    def folder(self) -> Path:
+        return self.plan.folder / self.stage
+
+    @cached_property
+    def controls(self) -> pd.DataFrame:
+        return read_controls(self.plan.folder)
+
+    def judge(self, claim: Claim, rows: pd.DataFrame) -> Finding:
+        """The claim's verdict, which is also stored for the report, pooled and by data set."""
+        record = {"format_version": FORMAT_VERSION, "stage": self.stage} | claim.record(rows, self.controls)
+        self.save_file(f"{Path(claim.id).name}.verdict.json", json.dumps(record, indent=1, ensure_ascii=False).encode())
+        return claim.judged(rows, self.controls)
+
+    def save_rows(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Write `rows.parquet` and `table.csv`, and return the table."""
+        table = summarise(rows)
+        self.save_parquet("rows", rows)
+        self.save_table("table", table)
+        return table
+
+    def save_parquet(self, name: str, rows: pd.DataFrame) -> None:
+        if process().is_main_process:
+            write_rows(self.folder / f"{name}.parquet", rows)
+
+    def save_table(self, name: str, table: pd.DataFrame) -> None:
+        if process().is_main_process:
+            write_csv(self.folder / f"{name}.csv", table)
+
+    def save_file(self, name: str, content: bytes) -> None:
+        if process().is_main_process:
+            with atomic(self.folder / name) as scratch:
+                scratch.write_bytes(content)
+
+    def show(self, name: str, figure: Figure) -> Image:
+        """Save a figure and show it. The name of one with pages in it must start with `pages`: see `make reference`."""
+        picture = png(figure)
+        self.save_file(f"{name}.png", picture)
+        return Image(picture)
+
+    def finish(self) -> None:
+        used = [Path(os.path.relpath(path, self.folder)).as_posix() for path in self.used]
+        if process().is_main_process:
+            write_json(self.folder / RECEIPT, {"used": used, "seeds": sorted(self.seeds)})

@@ -1,0 +1,53 @@
+"""Further columns for the fidelity studies' rows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from docvxqa.core.reader import Reader
+from docvxqa.data.generated import GeneratedPage
+from docvxqa.experiment.evaluation import Measure
+from docvxqa.method import score
+from docvxqa.method.postprocess import Maps, inked
+from docvxqa.notebook import Batch, Example, Explainer
+from rapidfuzz.distance import Levenshtein
+from scipy.stats import spearmanr
+
+
+def rank_correlation(first: np.ndarray, second: np.ndarray) -> float:
+    """Spearman's; 0 if either map is flat."""
+    if len(first) < 2 or not (np.ptp(first) and np.ptp(second)):
+        return 0.0
+    return float(spearmanr(first, second).statistic)
+
+
+def similarity_to(original: Explainer) -> Measure:
+    """Over inked patches only: any map tells ink from paper, and that is not what is asked."""
+
+    def measure(batch: Batch, maps: Maps) -> dict[str, Sequence[float]]:
+        compared = inked(batch.pixels) & ~batch.header.cpu().numpy()
+        pairs = zip(maps, original.maps(batch), compared, strict=True)
+        return {"similarity": [rank_correlation(new[where], old[where]) for new, old, where in pairs]}
+
+    return measure
+
+
+def what_was_said(example: Example, answer: str, mask: np.ndarray) -> tuple[str, float, float]:
+    """How an answer came about, and the mask on the field that is most like it and on the gold one."""
+    right, page = score(example.answers, answer)[0], example.load_page
+    if not isinstance(page, GeneratedPage):
+        return "right" if right else "wrong", np.nan, np.nan
+    sheet = page.sheet
+    likeness = {(i, j): Levenshtein.normalized_similarity(sheet.values[i][j], answer) for i, j in sheet.entries}
+    said = max(likeness, key=lambda entry: (likeness[entry], entry == page.asked))
+    wrong = "unclear" if likeness[said] < 0.5 else "misread" if said == page.asked else "another field"
+    outcome = "right" if right else wrong
+    return outcome, mask[sheet.value_place(*said)], mask[sheet.value_place(*page.asked)]
+
+
+def said_or_gold(reader: Reader) -> Measure:
+    def measure(batch: Batch, maps: Maps) -> dict[str, Sequence]:
+        masks = [grid.page(values) for grid, values in zip(batch.grids, maps, strict=True)]
+        columns = zip(*map(what_was_said, batch.examples, reader.answer(batch), masks), strict=True)
+        return dict(zip(("outcome", "mask_on_said", "mask_on_gold"), columns, strict=True))
+
+    return measure

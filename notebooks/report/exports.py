@@ -1,0 +1,47 @@
+"""Tables as Markdown and LaTeX, and rows as a workbook."""
+
+import io
+from collections.abc import Mapping
+
+import pandas as pd
+import xlsxwriter
+from docvxqa.analysis import COLUMNS
+
+SHEET_ROWS = 1_048_575  # Excel's limit, less the header
+TEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "†": r"$^\dagger$",
+}  # fmt: skip
+
+
+def markdown(table: pd.DataFrame, caption: str) -> bytes:
+    return f"{caption}\n\n{table.to_markdown(index=False, disable_numparse=True)}\n".encode()
+
+
+def latex(table: pd.DataFrame, caption: str) -> bytes:
+    """Needs the booktabs and longtable packages."""
+
+    def escaped(text: object) -> str:
+        return str(text).translate(str.maketrans(TEX))
+
+    safe = table.map(escaped).rename(columns=escaped)
+    return safe.style.hide().to_latex(environment="longtable", hrules=True, caption=escaped(caption)).encode()
+
+
+def workbook(rows_by_stage: Mapping[str, pd.DataFrame], about: str) -> bytes:
+    """Text is written as text, so that `=1+1` is no formula and `007` no number."""
+    buffer = io.BytesIO()
+    with xlsxwriter.Workbook(buffer, {"constant_memory": True}) as book:
+        book.add_worksheet("about").write_string(0, 0, about)
+        for stage, rows in rows_by_stage.items():
+            for part, start in enumerate(range(0, len(rows), SHEET_ROWS)):
+                sheet = book.add_worksheet(stage.replace("/", " ") + f" {part + 1}" * (part > 0))
+                sheet.set_column(0, len(COLUMNS), 16)
+                sheet.freeze_panes(1, 0)
+                sheet.write_row(0, 0, COLUMNS, book.add_format({"bold": True}))
+                for line, values in enumerate(rows[COLUMNS][start : start + SHEET_ROWS].to_numpy(), 1):
+                    for column, value in enumerate(values):
+                        if isinstance(value, str):
+                            sheet.write_string(line, column, value)
+                        elif not pd.isna(value):
+                            sheet.write_number(line, column, value)
+    return buffer.getvalue()

@@ -1,0 +1,91 @@
+"""Runs the trials, checks that both sides agree, and writes bench.csv."""
+
+import multiprocessing
+import tempfile
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import psutil
+from docvxqa.core.errors import StudyError
+from docvxqa.store.files import FORMAT_VERSION, write_json
+from docvxqa.store.rows import write_csv
+from docvxqa.study.manifest import commit, machine
+from docvxqa.study.plan import Plan
+
+from tools.bench import trials
+from tools.bench.workload import save_random_pix2struct
+
+PATCHES = 2048
+BASELINE_MEMORY = 19e9  # what the plain training step needs at that size
+Line = tuple[str, float, float, str, str]  # name, baseline, ours, unit, what was compared
+
+
+def alone(trial: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(trial, *arguments, **options).result()
+
+
+def training(model: Path) -> Iterator[Line]:
+    patches = PATCHES if psutil.virtual_memory().available > BASELINE_MEMORY else PATCHES // 2
+    baseline, ours = (alone(trials.train_step, model, patches, side) for side in (True, False))
+    np.testing.assert_allclose(ours.output, baseline.output, rtol=1e-3, err_msg="the two sides' steps differ")
+    yield "train-step", baseline.seconds, ours.seconds, "s", f"fp32, {patches} patches, one page"
+    yield "train-memory", baseline.gigabytes, ours.gigabytes, "GB", "the same step's peak"
+
+
+def sweep(model: Path) -> Iterator[Line]:
+    baseline, ours = (alone(trials.k_sweep, model, PATCHES, side) for side in (True, False))
+    np.testing.assert_equal(ours.output, baseline.output, err_msg="the two sides' answers differ")
+    yield "k-sweep", baseline.seconds, ours.seconds, "s", f"fp32, {PATCHES} patches, eleven masks, released masking"
+    yield "k-sweep-memory", baseline.gigabytes, ours.gigabytes, "GB", "the same sweep's peak"
+
+
+def precision(model: Path) -> Iterator[Line]:
+    full, half = (alone(trials.one_look, model, PATCHES // 4, bf16) for bf16 in (False, True))
+    yield (
+        "bf16",
+        full.seconds,
+        half.seconds,
+        "s",
+        f"ours in fp32 against ours in bf16, one pass, {PATCHES // 4} patches",
+    )
+
+
+def scaling(scratch: Path) -> Iterator[Line]:
+    many, few = (alone(trials.many_questions, scratch / str(count), count) for count in (4000, 400))
+    yield "scale-time", many.seconds, few.seconds, "s", f"{many.output} questions against {few.output}, mini reader"
+    yield "scale-memory", many.gigabytes, few.gigabytes, "GB", "the same runs' peaks"
+    many, few = (trials.open_data(scratch / f"data-{count}", count) for count in (40_000, 4000))
+    yield (
+        "open-data",
+        many.seconds,
+        few.seconds,
+        "s",
+        f"a DocVQA folder of {many.output} questions against {few.output}",
+    )
+
+
+GROUPS = {"train-step": training, "k-sweep": sweep, "bf16": precision, "scale": scaling}
+
+
+def main(plan: Plan, arguments: Namespace) -> None:
+    folder, only = plan.out / "bench", arguments.stages
+    if unknown := set(only) - set(GROUPS):
+        raise StudyError(f"There is no benchmark {min(unknown)!r}. Choose ONLY from {', '.join(GROUPS)}.")
+    lines: list[Line] = []
+    with tempfile.TemporaryDirectory() as scratch:
+        if list(only) != ["scale"]:
+            alone(save_random_pix2struct, Path(scratch))  # a child inherits its parent's peak memory
+        for name in only or GROUPS:
+            print(f"Measuring {name}", flush=True)
+            lines += GROUPS[name](Path(scratch))
+            table = pd.DataFrame(lines, columns=["name", "baseline", "ours", "unit", "work"])
+            table.insert(3, "ratio", table.baseline / table.ours)
+            write_csv(folder / "bench.csv", table.round(3))
+    write_json(folder / "manifest.json", {"format_version": FORMAT_VERSION, "commit": commit(), **machine()})
+    print(table.to_markdown(index=False, floatfmt=".2f"))

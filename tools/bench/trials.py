@@ -1,0 +1,106 @@
+"""The work that is timed. Each trial runs in a process of its own, so that its peak memory is its own."""
+
+import json
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from docvxqa.core.recipe import Recipe
+from docvxqa.core.settings import DataSettings, SplitSizes, TrainSettings
+from docvxqa.data.catalogue import load_data
+from docvxqa.experiment.evaluation import UNMASKED, Selection, evaluate_batch, keep
+from docvxqa.experiment.explainers import docvxqa, whole_page
+from docvxqa.experiment.runs import new_run
+from docvxqa.experiment.training import new_optimiser, take_step
+from docvxqa.method.losses import PriorMaps
+from docvxqa.recipes.selecting import rules_of
+from docvxqa.store.processes import peak_memory
+from docvxqa.study.study import open_study
+
+from tools.bench import plain
+from tools.bench.workload import EXAMPLE, reader_settings
+
+HEAD_WIDTH = 1024
+PRIOR = PriorMaps(np.eye(32) / 2, np.eye(32)[::-1] / 2)
+# Boxes on a random model's mask would cover next to nothing, so Table 5's eleven values stand in as eleven areas.
+SWEEP = [Selection(area=float(area)) for area in np.linspace(0.2, 0.4, 11)]
+
+
+@dataclass(frozen=True)
+class Result:
+    seconds: float
+    gigabytes: float
+    output: Any = None
+
+
+def finished(started: float, output: Any = None) -> Result:
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
+    main, gpu = peak_memory()
+    return Result(time.perf_counter() - started, (gpu or main) / 1e9, output)
+
+
+def train_step(folder: Path, patches: int, baseline: bool, **options: Any) -> Result:
+    """One page under the `corrected` recipe. The output is the loss and the size of the encoder's mean gradient."""
+    run = new_run(reader_settings(folder, patches, 40, **options), Recipe(), HEAD_WIDTH, seed=0)
+    reader = plain.make_plain(run, str(folder)) if baseline else None
+    optimiser, started = new_optimiser(run, TrainSettings()), time.perf_counter()
+    if reader:
+        total = plain.training_loss(reader, run, reader.prepare([EXAMPLE]), [PRIOR])
+        total.backward()
+        optimiser.step()
+        loss = total.item()
+    else:
+        loss = take_step(run, optimiser, [EXAMPLE], lambda _: PRIOR, size=1)["total"]
+    moments = [optimiser.state[weight]["exp_avg"] for weight in run.reader.encoder.parameters()]
+    return finished(started, [loss, torch.nn.utils.get_total_norm(moments).item()])
+
+
+@torch.no_grad()
+def k_sweep(folder: Path, patches: int, baseline: bool) -> Result:
+    run = new_run(reader_settings(folder, patches, 6), Recipe(name="released"), HEAD_WIDTH, seed=0)
+    reader = plain.make_plain(run, str(folder)) if baseline else None
+    rules, started = rules_of(run.recipe), time.perf_counter()
+    batch = run.reader.prepare([EXAMPLE])
+    if reader is None:
+        rows = evaluate_batch(batch, docvxqa(run), {"trained": (run.reader, SWEEP)}, rules, per_pass=1)
+        return finished(started, [row["prediction"] for row in rows])
+    answers = []
+    for selection in SWEEP:
+        values = plain.mask_pass(reader, run, batch, plain.labels_of(reader, batch))[0].cpu().numpy()
+        kept = keep(selection, values, values, rules.inked(batch.pixels)[0], batch.grids[0], rules.threshold, rules)
+        answers.append(plain.masked_answer(reader, batch, torch.from_numpy(kept).to(reader.device)[None]))
+    return finished(started, answers)
+
+
+@torch.no_grad()
+def one_look(folder: Path, patches: int, bf16: bool) -> Result:
+    reader = new_run(reader_settings(folder, patches, 6, bf16=bf16), Recipe(), HEAD_WIDTH, seed=0).reader
+    batch, started = reader.prepare([EXAMPLE]), time.perf_counter()
+    return finished(started, reader.look(batch, [EXAMPLE.gold]).loss.item())
+
+
+def many_questions(folder: Path, count: int) -> Result:
+    """The study's own evaluation loop, with the `mini` reader."""
+    study = open_study("table1", "mini", [f"data.sets.forms.test={count}"], str(folder))
+    examples = [example for example in study.data.test if example.dataset == "forms"]
+    study.evaluate(whole_page("warm-up"), [UNMASKED], examples=examples[:20])
+    started = time.perf_counter()
+    return finished(started, len(study.evaluate(whole_page("unmasked-base"), [UNMASKED], examples=examples)))
+
+
+def open_data(folder: Path, questions: int) -> Result:
+    """A DocVQA folder with four questions a page. Its pages are empty files, which nothing may read."""
+    (folder / "docvqa/documents").mkdir(parents=True)
+    entries = []
+    for number in range(questions):
+        (folder / "docvqa" / (image := f"documents/{number // 4}.png")).touch()
+        place = {"image": image, "ucsf_document_id": str(number // 4), "ucsf_document_page_no": "1"}
+        entries.append({"questionId": number, "question": EXAMPLE.question, "answers": EXAMPLE.answers, **place})
+    (folder / "docvqa/val_v1.0_withQT.json").write_text(json.dumps({"data": entries}))
+    started = time.perf_counter()
+    data = load_data(DataSettings(root=str(folder), sets={"docvqa": SplitSizes()}))
+    return finished(started, len(data.train + data.validation + data.test))

@@ -1,0 +1,25 @@
+"""The controls that concern the small models alone, so that unfit weights are never shipped."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+from docvxqa.core.example import Example
+from docvxqa.core.reader import Reader
+from docvxqa.experiment.evaluation import UNMASKED, evaluate_batch
+from docvxqa.experiment.explainers import baseline
+from docvxqa.method.losses import PriorMaps
+from docvxqa.models.loading import Prior
+from docvxqa.recipes.selecting import Rules
+
+from controls import VIEWS, judge_parts, parts_table, teacher_parts, teacher_scores
+
+
+def check_models(reader: Reader, prior: Prior, examples: Sequence[Example]) -> pd.DataFrame:
+    batch = reader.prepare(examples)
+    judged = pd.concat(
+        pd.DataFrame(evaluate_batch(batch, explainer, {"base": (reader, [selection])}, Rules(), 50)).assign(view=view)
+        for view, (explainer, selection) in VIEWS.items()
+    )
+    teacher = baseline("prior", reader, lambda e: PriorMaps(*prior(e.load_page(), [e.question, e.gold])))
+    taught = pd.DataFrame(evaluate_batch(batch, teacher, {"none": (None, [UNMASKED])}, Rules(), 50, teacher_scores))
+    return parts_table([*judge_parts(judged), *teacher_parts(taught)])

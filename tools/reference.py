@@ -1,0 +1,68 @@
+"""`make reference`: copy a run's finished stages into outputs/reference/, and its trained model into the package.
+
+A run joins the reference if both test the same trained model in the same set-up, and otherwise replaces it.
+"""
+
+import shutil
+from argparse import Namespace
+from pathlib import Path
+
+from docvxqa.core.errors import StudyError
+from docvxqa.core.folders import shipped_run
+from docvxqa.data.generated import GENERATED
+from docvxqa.store.files import file_hash
+from docvxqa.study.plan import MANIFEST, Plan, main_run, read_manifest
+from docvxqa.study.stages import STAGES
+
+from report.agreement import set_up_of
+
+
+def may_publish(name: str, generated: bool) -> bool:
+    """Real pages and labels are not ours to pass on, and notebooks, reports and `pages` files show them."""
+    if "/" in name or name.endswith(".xlsx"):  # large, and made from what is kept
+        return False
+    return generated or not (name.startswith("pages") or name.endswith((".ipynb", ".html")))
+
+
+def what_is_tested(folder: Path) -> tuple | None:
+    training = read_manifest(folder / "train")
+    if training is None:
+        return None
+    runs = [content for name, content in training["outputs"].items() if "/S+M+TI-" in name]
+    given = [training["models"].get(role) for role in ("run", "checkpoint")]
+    return runs, given, set_up_of(read_manifest(folder / "table1") or training)
+
+
+def report_is_stale(folder: Path) -> bool:
+    read = (read_manifest(folder / "report") or {}).get("inputs", {})
+    return any((folder / name).is_file() and file_hash(folder / name) != content for name, content in read.items())
+
+
+def update_reference(plan: Plan) -> None:
+    if plan.folder.resolve() == plan.reference.resolve():
+        raise StudyError("OUT is the reference itself. Run into another folder first.")
+    stages = [stage.name for stage in STAGES.values() if plan.is_current(stage)]
+    if "train" not in stages:
+        raise StudyError(f"{plan.folder} holds no finished run with these settings. Run `make repro` with them first.")
+    if what_is_tested(plan.folder) != what_is_tested(plan.reference):
+        if "table1" not in stages:
+            raise StudyError("This run tested other trained runs than the reference. Run `make repro` to replace all.")
+        shutil.rmtree(plan.reference, ignore_errors=True)
+    generated = set(plan.settings.data.sets) <= set(GENERATED)
+    for stage in stages:
+        shutil.rmtree(plan.reference / stage, ignore_errors=True)
+        (plan.reference / stage).mkdir(parents=True)
+        for name in [*(read_manifest(plan.folder / stage) or {})["outputs"], MANIFEST]:
+            if may_publish(name, generated):
+                shutil.copy(plan.folder / stage / name, plan.reference / stage)
+    print(f"Copied {', '.join(stages)} to outputs/reference/{plan.settings.profile}")
+    if report_is_stale(plan.reference):
+        shutil.rmtree(plan.reference / "report")
+        print("Removed the reference's report, which summed up the replaced rows")
+    if (shipped := shipped_run(plan.settings.profile)).exists() and plan.settings.trains:
+        shutil.copy(main_run(plan.folder), shipped)
+        print(f"Replaced the shipped run {shipped.name}")
+
+
+def main(plan: Plan, arguments: Namespace) -> None:
+    update_reference(plan)
