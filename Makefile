@@ -6,7 +6,12 @@ READY := .venv/.ready
 -include environment.mk # written by `docvxqa init`: use the environment that the package is installed in
 
 # Values travel through the environment, so that spaces and quotes in them stay text.
-export PROFILE OUT SET DATA QUESTIONS UPSTREAM A B
+# So does a dollar sign, unless it starts one of Make's own $(NAME) or ${NAME}.
+TEXTS := PROFILE OUT SET DATA QUESTIONS UPSTREAM A B
+OPENINGS := $$( $${
+as_typed = $(if $(strip $(foreach o,$(OPENINGS),$(findstring $o,$(value $1)))),$($1),$(subst $$$$,$$,$(value $1)))
+$(foreach name,$(TEXTS),$(eval override $(name) := $$(call as_typed,$(name))))
+export $(TEXTS)
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 OPTIONS = --profile="$$PROFILE" --out="$$OUT" --set="$$SET" --data="$$DATA" --questions="$$QUESTIONS" --upstream="$$UPSTREAM"
 DOCVXQA = $(PYTHON) -m docvxqa
@@ -15,18 +20,19 @@ CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
 STAGES := repro priors train controls table1 table2 table5 discrepancies report fidelity \
 	$(addprefix fidelity/,curves causal evidence priors weights) $(addprefix discrepancies/,freezing gamma-beta)
 
-.PHONY: $(STAGES) help setup check audit compare reference bench pretrain lab test test-real lint
+.PHONY: $(STAGES) help setup check audit compare reference reports bench pretrain adapter models lab test test-real lint
 .NOTPARALLEL: # stages share files and cores
 
 help:
 	@echo 'make repro       priors, train, controls, table1, table2, table5, discrepancies, report (each is also a target)'
 	@echo 'make check       check settings, data, models and disk, and forecast time and memory'
+	@echo 'make models      fetch the models of a profile, for machines without a network'
 	@echo 'make audit       read the released code: UPSTREAM=<folder or git URL>'
 	@echo 'make fidelity    five studies of whether the mask is a real explanation (one alone: fidelity/causal)'
 	@echo 'make discrepancies/freezing, make discrepancies/gamma-beta    one named check alone'
 	@echo 'make compare     two runs, by their settings and paired differences: A=<OUT/profile> B=<OUT/profile>'
 	@echo 'make lab         JupyterLab, with the lesson'
-	@echo 'make test        also test-real, lint, bench, pretrain, reference, setup'
+	@echo 'make test        also test-real, lint, bench, pretrain, adapter, reference, reports, setup'
 	@echo 'Variables: PROFILE=mini OUT=outputs SET="key=value ..." DATA=<folder> QUESTIONS=N PROCESSES=N'
 
 setup: $(READY)
@@ -41,7 +47,7 @@ ASKED := $(filter $(STAGES),$(MAKECMDGOALS))
 $(STAGES): $(READY)
 	@$(if $(filter $@,$(wordlist 2,99,$(ASKED))),:,$(LAUNCH) -m docvxqa run $(or $(ASKED),$@) $(OPTIONS))
 
-check reference: $(READY)
+check reference reports models adapter: $(READY)
 	@$(DOCVXQA) $@ $(OPTIONS)
 
 audit: $(READY)
@@ -57,7 +63,8 @@ pretrain: $(READY)
 	@$(DOCVXQA) pretrain $(OPTIONS)
 
 lab: $(READY)
-	JUPYTER_PREFER_ENV_PATH=1 $(PYTHON) -m jupyterlab notebooks/lesson.ipynb --notebook-dir=.
+	JUPYTER_PREFER_ENV_PATH=1 DOCVXQA_LARGE_UPLOADS=1 $(PYTHON) -m jupyterlab notebooks/lesson.ipynb --notebook-dir=. \
+		--ServerApp.tornado_settings='{"websocket_max_message_size": 1000000000}' $(LAB_FLAGS)
 
 test: $(READY)
 	HF_HUB_OFFLINE=1 OMP_NUM_THREADS=1 $(PYTHON) -m pytest -n 2 --dist loadfile --nbval --nbval-current-env tests notebooks/lesson.ipynb

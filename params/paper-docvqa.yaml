@@ -2,6 +2,7 @@
 reader: {model: google/pix2struct-docvqa-base, max_patches: 2048, max_answer_tokens: 40, bf16: true, gradient_checkpointing: true}
 prior: {model: vidore/colpali-v1.2, pages_per_file: 20}
 data:
+  loaders: 4
   sets:
     docvqa: {validation: 500}
 train: {seeds: [42], steps: null, epochs: 100, reader_lr: 1e-7, head_lr: 1e-7, head_width: 1024, warm_lr: 3e-4, checks: 100, save_every: 500}

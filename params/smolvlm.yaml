@@ -1,5 +1,5 @@
 # A real pretrained reader on real scans, cut down for 2 cores: every masked page is encoded again, at seconds each.
-reader: {kind: smolvlm, model: HuggingFaceTB/SmolVLM-256M-Instruct, max_answer_tokens: 20}
+reader: {kind: smolvlm, model: HuggingFaceTB/SmolVLM-256M-Instruct, max_answer_tokens: 20, bf16: auto}
 prior: {model: sentence-transformers/all-MiniLM-L6-v2, pages_per_file: 1}  # OCR words, not ColPali
 data:
   split_val: true
@@ -8,7 +8,7 @@ data:
     docvqa: {train: 48, validation: 4, test: 24}
     funsd: {train: 4, validation: 0, test: 24}
 train: {seeds: [0], steps: 100, epochs: 2, batch_size: 1, checks: 3, save_every: 10}
-evaluate: {thresholds: [0.7], baseline_thresholds: [0.5], areas: [0.25], ks: [1, 3, 10], batch_size: 1, masks_per_pass: 1}
+evaluate: {thresholds: [0.7], baseline_thresholds: [0.5], areas: [0.1, 0.25], ks: [1, 3, 10], batch_size: 1, masks_per_pass: 1}
 discrepancies: {train: none}
 fidelity:
   questions: 80

@@ -47,13 +47,13 @@ def rows_of(run, examples, selection):
     ],
 )
 def test_the_shipped_stand_ins_pass_and_the_first_ones_fail(reader_name, prior_name, expected):
-    models = load_reader(ReaderSettings(model=reader_name)), load_prior(prior_name)
+    models = load_reader(ReaderSettings(model=reader_name)), load_prior(PriorSettings(model=prior_name))
     assert failed(check_models(*models, questions("test", 150))) == expected
 
 
 def test_a_judge_that_needs_no_page_fails_two_controls(reader, monkeypatch):
     monkeypatch.setattr(reader, "answer", lambda batch, mask=None: [example.gold for example in batch.examples])
-    checks = check_models(reader, load_prior(PriorSettings().model), questions("test", 20))
+    checks = check_models(reader, load_prior(PriorSettings()), questions("test", 20))
     assert failed(checks) == {"judge-context", "judge-removed"}
 
 

@@ -1,5 +1,6 @@
 import json
 import os
+import unicodedata
 from collections import Counter
 
 import datasets
@@ -13,6 +14,7 @@ from docvxqa.data.catalogue import examples_fingerprint, load_data
 from docvxqa.data.docvqa import read_folder
 from docvxqa.data.funsd import read_funsd
 from docvxqa.data.generated import GENERATED, PRETRAINING_STREAM, generated_examples, rearranged
+from docvxqa.data.own import read_csv
 from docvxqa.data.pfl import read_pfl
 from docvxqa.data.splits import hold_out, sample, split_in_three
 from hypothesis import given
@@ -86,8 +88,13 @@ def test_pages_load_only_when_asked_for(tmp_path):
 @pytest.mark.parametrize("by_name", [False, True])
 def test_parquet_gives_what_the_official_folder_gives(tmp_path, monkeypatch, by_name):
     monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
-    folder, copy = tiny.docvqa(tmp_path / "official") / "docvqa", tmp_path / "copy/docvqa"
+    folder, copy = (
+        tiny.docvqa(tmp_path / "official") / "docvqa",
+        tmp_path / ("copy" if by_name else "copy [2]*") / "docvqa",
+    )
     copy.mkdir(parents=True)
+    if not by_name:  # as in a whole copy of the hub's data set
+        datasets.Dataset.from_list([{"questionId": "1"}]).to_parquet(copy / "Other/validation-00000.parquet")
     for part, name in {"train": "train", "val": "validation"}.items():
         records = json.loads((folder / f"{part}_v1.0_withQT.json").read_text())["data"]
         for r in records:
@@ -119,6 +126,35 @@ def test_pfl_reads_as_numpy_would_read_it(tmp_path):
     found = read_pfl(path.parent, "val")
     assert [(e.question, e.gold) for e in found] == [(r["question"], r["answers"]) for r in records[1:]]
     assert [e.question_id for e in found[:2]] == ["77", "val-1"] and found[0].load_page().size == (600, 800)
+
+
+def test_pfls_public_layout_gives_the_same_questions_and_an_invoices_pages_are_one_document(tmp_path):
+    private, public = (read_pfl(tiny.pfl(tmp_path / str(on), on) / "pfl", "train") for on in (False, True))
+    assert [(e.page_id, e.question, e.gold) for e in public] == [(e.page_id, e.question, e.gold) for e in private]
+    assert [len({getattr(e, name) for e in public}) for name in ("question_id", "page_id", "document_id")] == [
+        48,
+        24,
+        12,
+    ]
+    assert public[-1].load_page().size == (600, 800)
+
+
+@pytest.mark.parametrize(
+    "saved", ["['482.50', '482.5']", '["482.50","482.5"]', "['482.50' '482.5']", ["['482.50', '482.5']"]]
+)
+def test_answers_that_a_spreadsheet_made_one_text_are_read_as_meant(tmp_path, saved):
+    edit_annotations(tiny.docvqa(tmp_path), lambda data: (data[0].update(answers=saved), data[1].update(answers="[1]")))
+    assert [e.answers for e in read_folder(tmp_path / "docvqa", "val")[:2]] == [("482.50", "482.5"), ("[1]",)]
+
+
+@pytest.mark.parametrize("forms", [("NFC", "NFD"), ("NFD", "NFC")])
+def test_a_page_is_found_however_its_accents_are_encoded(tmp_path, forms):
+    written, stored = (unicodedata.normalize(form, "reçu.png") for form in forms)
+    edit_annotations(tiny.docvqa(tmp_path), lambda data: data[0].update(image=f"documents/{written}"))
+    Image.new("L", (7, 9)).save(tmp_path / "docvqa/documents" / stored)
+    (tmp_path / "docvqa/documents/questions.csv").write_text(f"page,question,answer\n{written},Q,A\n", "utf-8")
+    found = read_folder(tmp_path / "docvqa", "val")[0], read_csv("own", tmp_path / "docvqa/documents")["test"][0]
+    assert [example.load_page().size for example in found] == [(7, 9)] * 2
 
 
 def test_a_pfl_file_that_would_run_code_is_refused(tmp_path):

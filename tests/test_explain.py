@@ -1,18 +1,29 @@
 import json
+import re
 import subprocess
 import sys
 
 import docvxqa
 import numpy as np
 import pytest
-from docvxqa import StudyError, explain
-from docvxqa.core.settings import ReaderSettings
+import tiny
+import torch
+from docvxqa import StudyError, cli, explain
+from docvxqa.core.example import Word
+from docvxqa.core.settings import PriorSettings, ReaderSettings
+from docvxqa.data.generated import generated_examples
+from docvxqa.data.pages import open_document
 from docvxqa.experiment.runs import load_run
-from docvxqa.explaining import loaded, run_of
+from docvxqa.explaining import run_of, searching
+from docvxqa.explaining.reading import loaded, text_in
+from docvxqa.models.ocr import OcrPrior
+from docvxqa.models.pix2struct import Pix2StructReader
 from docvxqa.show.style import png
 from docvxqa.store.tensors import load_tensors, save_tensors
 from matplotlib.figure import Figure
 from PIL import Image
+
+from tools.bench.workload import FONT, reader_settings
 
 
 def test_the_public_api():
@@ -58,6 +69,9 @@ def test_a_blank_page_gives_an_empty_explanation_and_says_so(colour):
         ("samples/invoice.png", "What?", {"profile": "mini"}, "reads only its own generated pages"),
         ("samples/mini-invoice.png", "总金额?", {"profile": "mini"}, "ASCII"),
         ("samples/invoice.png", "What?", {"profile": "paper-pfl"}, "make train PROFILE=paper-pfl"),
+        ("samples/invoice.png", "What?", {"k": 0}, "evaluate.k='0' is refused"),
+        ("samples/invoice.png", "What?", {"threshold": 70}, "less than 1"),
+        ("samples/invoice.png", "What?", {"checkpoint": "gone.pth"}, "gone.pth does not exist"),
         ("samples/invoice.png", "What?", {"run": "README.md"}, "not from this study"),
     ],
 )
@@ -70,3 +84,60 @@ def test_dollars_in_a_plot_stay_text():
     figure = Figure()
     title = figure.suptitle(r"Is it $\frac$ or <b>5</b>?")
     assert png(figure).startswith(b"\x89PNG") and not title.get_parse_math()
+
+
+def test_k_and_the_threshold_cut_one_reading_in_other_ways(examples, monkeypatch):
+    page, question = examples[4].load_page(), examples[4].question
+    wide = explain(page, question, profile="mini")
+    monkeypatch.setattr(Pix2StructReader, "look", None)
+    one, tight = explain(page, question, profile="mini", k=1), explain(page, question, profile="mini", threshold=0.98)
+    assert one.boxes == wide.boxes[:1] != wide.boxes and 0 < tight.pixel_ratio < wide.pixel_ratio
+    assert wide.mask.shape == examples[4].load_page.sheet.shape and 0 <= wide.mask.min() < 0.5 < wide.mask.max() <= 1
+    assert len(wide.text) == len(wide.boxes) and wide._repr_png_().startswith(b"\x89PNG")
+
+
+def test_a_boxs_text_is_its_words_in_reading_order():
+    words = [Word("due", (0.3, 0.1, 0.4, 0.2)), Word("Total", (0.1, 0.1, 0.28, 0.2)), Word("far", (0.1, 0.8, 0.2, 0.9))]
+    assert text_in((0, 0, 0.5, 0.5), words) == "Total due"
+
+
+def test_the_page_is_found_by_the_profiles_retriever_and_the_default_says_what_it_left(tmp_path):
+    asked, others = (
+        generated_examples("invoices", "validation", 1)[0],
+        generated_examples("forms", "validation", 6)[::2],
+    )
+    first, *rest = (example.load_page() for example in (*others[:2], asked, others[2]))
+    first.save(path := tmp_path / "four.tif", save_all=True, append_images=rest)
+    found = explain(path, asked.question, profile="mini", page_number=None)
+    assert (found.page_number, found.answer) == (3, asked.gold) and re.search(
+        r"Page 3 of 4 .* then \d and \d", found.note
+    )
+    assert "Only page 1 of 4 was read, and 3 not" in explain(path, asked.question, profile="mini").note
+    assert cli.parser().parse_args(["explain", "a", "b", "--find-page"]).page_number is None
+    assert cli.parser().parse_args(["explain", "a", "b"]).page_number == 1
+
+
+def test_pages_are_found_by_their_rare_words_read_once_and_not_past_the_limit(tmp_path, monkeypatch):
+    class Meaningless(OcrPrior):
+        def embed(self, texts):
+            embedded.extend(texts)
+            return np.zeros((len(texts), 2))
+
+    embedded, shops = [], ["Alder Books", "Birch Market", "Cedar Foods"]
+    monkeypatch.setattr(searching, "retriever", lambda _: Meaningless(None, None, None))
+    document = open_document(tiny.pdf(tmp_path / "receipts.pdf", [[shop, "What is the total at"] for shop in shops]))
+    questions = [f"What is the total at {shop}?" for shop in ("birch market", "Cedar Fods")]
+    assert [searching.ranked_pages(document, question, PriorSettings())[0] for question in questions] == [2, 3]
+    assert embedded.count("Alder Books") == 1
+    monkeypatch.setattr(searching, "MAX_PAGES", 2)
+    with pytest.raises(StudyError, match="has 3 pages, and at most 2 are searched"):
+        searching.ranked_pages(document, "What?", PriorSettings())
+
+
+def test_the_authors_checkpoint_explains_and_print_that_it_cannot_see_is_noted(study_copy):
+    model = tiny.pix2struct(study_copy / "model")
+    torch.save(tiny.authors_state(reader_settings(model, 64, 3)), "a.pth")
+    profile = f"extends: paper-docvqa\nreader: {{model: {model}, max_patches: 64, font: {FONT}}}\ntrain.head_width: 16"
+    (study_copy / "params/mine.yaml").write_text(profile)
+    page = tiny.pdf(study_copy / "page.pdf", [["Total due 482.50"]])
+    assert "The print is too small" in explain(page, "What?", profile="mine", checkpoint="a.pth").note

@@ -133,6 +133,9 @@ def test_own_page_explains_an_upload_and_shows_text_as_text():
     panel.controls["upload"].value = upload("mine.png", (ROOT / "samples/mini-invoice.png").read_bytes())
     panel.buttons.children[0].click()
     assert panel.controls["source"].value == own_page.UPLOADED and "Answer: $673" in panel.view.text
+    assert panel.view.text.startswith("Read: mine.png")
+    before, panel.controls["k"].value = panel.view.text, 1
+    assert panel.view.text != before
     panel.set(question='<b>"$5" or $6?</b>')
     assert "&lt;b&gt;&quot;$5&quot; or $6?" in panel.text.value
     panel.set(upload=upload("é 总 <i>.png", b"no image"))

@@ -1,11 +1,17 @@
 import io
 
 import numpy as np
+import pypdfium2
 import pytest
+import tiny
 from docvxqa.core.errors import StudyError
 from docvxqa.data import pages
-from docvxqa.data.pages import open_page
-from PIL import Image
+from docvxqa.data.pages import open_document, open_page
+from docvxqa.method.postprocess import inked
+from docvxqa.models.pix2struct_patches import scaled_patches
+from PIL import Image, ImageOps
+
+from tools.bench.workload import FONT
 
 
 def upright():
@@ -32,7 +38,27 @@ def palette_with_transparency(path):
     image.save(path, transparency=2)
 
 
+def with_a_mistyped_tag(path):
+    exif = Image.Exif()
+    exif[0x0112], exif[0x010F] = 6, "abc"
+    damaged = exif.tobytes().replace(b"\x01\x0f\x00\x02", b"\x01\x1a\x00\x02")  # a resolution, as text
+    assert damaged != exif.tobytes()
+    upright().rotate(90, expand=True).save(path, exif=damaged)
+
+
+def deep(dtype, white):
+    return lambda path: Image.fromarray((np.asarray(upright()) / 255 * white).astype(dtype)).save(path)
+
+
 KINDS = {
+    "mistyped.jpg": with_a_mistyped_tag,
+    "float.tif": deep(np.float32, 1),
+    "float-255.tif": deep(np.float32, 255),
+    "12-bit.png": deep(np.uint16, 4095),
+    "32-bit.tif": deep(np.int32, 2**31 - 2**10),
+    "fax.tif": lambda path: upright().resize((200, 60)).save(path, dpi=(200, 100)),
+    "false-resolution.png": lambda path: upright().save(path, dpi=(300, 1)),
+    "tiny-units.pdf": lambda path: upright().save(path, resolution=1500),
     "grey.png": lambda path: upright().save(path),
     "palette.gif": lambda path: upright().convert("P").save(path),
     "palette-transparent.png": palette_with_transparency,
@@ -98,14 +124,49 @@ def test_a_path_that_is_no_file_is_named(tmp_path, name):
         open_page(tmp_path / name)
 
 
+def test_a_known_format_that_is_no_page_is_named(tmp_path):
+    (tmp_path / "letter").write_bytes(b"{\\rtf1 Dear Sir}")
+    with pytest.raises(StudyError, match="letter is a RTF file"):
+        open_page(tmp_path / "letter")
+
+
+def test_a_phones_heic_is_handed_to_its_decoder(tmp_path):
+    (tmp_path / "photo.heic").write_bytes(b"\0\0\0\x18ftypheic\0\0\0\0mif1heic")
+    with pytest.raises(StudyError, match="HEIC|cut off"):
+        open_page(tmp_path / "photo.heic")
+    assert "HEIF" in Image.OPEN
+
+
+@pytest.mark.parametrize("inches", [(0.12, 0.16), (8.5, 11), (170, 200)])
+def test_a_pdf_is_drawn_at_a_size_that_suits_whatever_its_units(tmp_path, inches):
+    page = open_page(tiny.pdf(tmp_path / "page.pdf", [["Total due"]], inches))
+    assert 1600 < page.height < 3400 and page.width / page.height == pytest.approx(inches[0] / inches[1], abs=0.01)
+
+
+@pytest.mark.parametrize("turn", [0, 90])
+def test_a_text_layers_boxes_hold_the_ink(tmp_path, turn):
+    with pypdfium2.PdfDocument(tiny.pdf(tmp_path / "page.pdf", [["Total due 482.50"]])) as pdf:
+        pdf[0].set_rotation(turn), pdf[0].set_cropbox(20, 100, 500, 780), pdf.save(tmp_path / "shown.pdf")
+    document = open_document(tmp_path / "shown.pdf")
+    page, words = document.page().convert("L"), document.words()
+    assert [word.text for word in words] == ["Total", "due", "482.50"] and page.getextrema()[0] < 50
+    for word in words:
+        page.paste(255, tuple(np.round(np.multiply(word.box, page.size * 2) + [-2, -2, 2, 2]).astype(int)))
+    assert page.getextrema()[0] > 200
+
+
+def test_the_papers_tint_is_no_ink():
+    tinted = ImageOps.colorize(upright().resize((512, 512)).rotate(5, fillcolor=255), "navy", "#ffe9a8")
+    colour, grey = (scaled_patches(page, "Why?", 256, FONT)[1][None] for page in (tinted, tinted.convert("L")))
+    assert (inked(colour) != inked(grey)).mean() < 0.02 and 0 < inked(colour).mean() < 0.5
+
+
 def test_pages_past_the_limits_are_refused(tmp_path):
     Image.new("1", (9000, 9000)).save(tmp_path / "huge.png")
-    Image.new("1", (100, 100)).save(tmp_path / "poster.pdf", resolution=1)
     with (tmp_path / "heavy.png").open("wb") as file:
         file.truncate(pages.MAX_BYTES + 1)
     for name, cause in {
         "huge.png": "80 million pixels",
-        "poster.pdf": "80 million pixels",
         "heavy.png": "100 MB",
     }.items():
         with pytest.raises(StudyError, match=cause):

@@ -5,6 +5,8 @@ import pytest
 import tiny
 import torch
 from conftest import make
+from docvxqa.data.catalogue import load_data
+from docvxqa.store.profiles import load_settings
 from docvxqa.store.rows import read_rows
 from docvxqa.study.stages import STAGES
 
@@ -13,7 +15,7 @@ from tools.bench.workload import FONT, reader_settings
 SMALL = (
     "reader.max_patches=64 reader.max_answer_tokens=3 train.head_width=16 train.steps=2 train.checks=1 "
     "evaluate.thresholds=[0.7] evaluate.baseline_thresholds=[0.5] evaluate.areas=[0.25] evaluate.ks=[1,3] "
-    "train.warm_steps=2 "
+    "train.warm_steps=2 data.loaders=1 "
     "fidelity.areas=[0.1,0.25] fidelity.randomised=[1] fidelity.prior_weights=[5] fidelity.minimality_weights=[0.5]"
 )
 
@@ -34,17 +36,25 @@ def run_study(models, out, profile, data, *targets, more=""):
 def assert_every_notebook_ran(folder, dataset):
     assert all((folder / stage / "manifest.json").exists() for stage in STAGES if not STAGES[stage].one_check)
     rows = read_rows(folder / "table1/rows.parquet")
-    assert set(rows.dataset) == {dataset} and rows.method.nunique() == 8 and set(rows.patch_budget) == {64}
+    assert set(rows.dataset) == {dataset} and rows.method.nunique() == 11 and set(rows.patch_budget) == {64}
     assert "not the paper's set-up" in pd.read_csv(folder / "report/claims.csv").setup[0]
 
 
-@pytest.mark.parametrize("dataset, recipe", [("docvqa", "corrected"), ("pfl", "released")])
-def test_a_paper_profile_runs_every_notebook(models, tmp_path, dataset, recipe):
-    data = getattr(tiny, dataset)(tmp_path / "data")
-    run_study(
-        models, tmp_path, f"paper-{dataset}", data, "fidelity", "repro", more=f"recipe={recipe} fidelity.train=true"
-    )
-    assert_every_notebook_ran(tmp_path / f"paper-{dataset}", dataset)
+def test_the_docvqa_profile_runs_every_notebook(models, tmp_path):
+    data = tiny.docvqa(tmp_path / "data")
+    run_study(models, tmp_path, "paper-docvqa", data, "fidelity", "repro", more="fidelity.train=true")
+    assert_every_notebook_ran(tmp_path / "paper-docvqa", "docvqa")
+
+
+def test_the_pfl_profile_runs_in_two_processes_on_the_public_layout_and_leaves_out_a_broken_page(models, tmp_path):
+    data = tiny.pfl(tmp_path / "data", public=True)
+    broken = load_data(load_settings("paper-pfl", [f"data.root={data}", "data.questions=5"]).data).train[0]
+    broken.load_page.path.write_bytes(broken.load_page.path.read_bytes()[:900])
+    more = "recipe=released fidelity.train=true"
+    said = run_study(models, tmp_path, "paper-pfl", data, "fidelity", "repro", "PROCESSES=2", more=more)
+    assert_every_notebook_ran(tmp_path / "paper-pfl", "pfl")
+    assert f"Left out of training: {broken.load_page.path} is cut off" in said
+    assert "no weights fine-tuned on PFL" in pd.read_csv(tmp_path / "paper-pfl/report/claims.csv").setup[0]
 
 
 def test_the_authors_checkpoint_gives_tables_without_training(models, tmp_path):
@@ -58,8 +68,19 @@ def test_the_authors_checkpoint_gives_tables_without_training(models, tmp_path):
 
 
 def test_make_check_forecasts_and_trains_nothing(models, tmp_path):
-    said = run_study(models, tmp_path / "out", "paper-docvqa", tiny.docvqa(tmp_path / "data"), "check")
-    assert all(part in said for part in ("training (3 runs of 2 steps)", "in all", "Memory:", "Disk:"))
+    said = run_study(models, tmp_path / "out", "paper-pfl", tiny.pfl(tmp_path / "data", public=True), "check")
+    assert all(
+        part in said
+        for part in (
+            "train (3 runs of 2 steps)",
+            "table1 (up to",
+            "in all",
+            "SET=checkpoint=",
+            "runs on the CPU",
+            "Memory:",
+            "Disk:",
+        )
+    )
     assert not (tmp_path / "out").exists()
 
 

@@ -62,3 +62,4 @@ def test_a_completed_cell_is_picked_up_and_unknown_ones_stay_empty(tmp_path):
         pd.DataFrame(arms, columns=["dataset", "method", "setting"]).assign(threshold=0.7, k=2), paper, 1
     )
     assert table.paper_anls.tolist() == ["0.12†", "", ""] and not table.paper_accuracy.any()
+    assert table.paper_data_set.tolist() == ["DocVQA", "", ""]

@@ -87,10 +87,12 @@ def test_a_table_is_the_means_of_its_rows(study, stage):
 def test_the_report_has_every_claim_and_check_and_needs_no_other_file(study):
     folder = study / "outputs/smoke"
     page = (folder / "report/report.html").read_text(encoding="utf-8")
-    assert list(pd.read_csv(folder / "report/claims.csv").id) == list(QUESTIONS)
+    assert list(pd.read_csv(folder / "report/claims.csv").id) == [*QUESTIONS, "beats-rivals"]
     assert list(pd.read_csv(folder / "discrepancies/checks.csv").id) == list(DISCREPANCIES)
     assert "fidelity/weights/rows.parquet" in page and "not the paper&#39;s set-up" in page
-    assert all(link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="([^"]*)', page))
+    assert all(link.startswith("data:") for link in re.findall(r'src="([^"]*)', page))
+    links = set(re.findall(r'href="([^"]*)', page)) - {"https://arxiv.org/abs/2505.07496"}
+    assert links <= {f"#{name}" for name in re.findall(r' id="([^"]*)', page)}
 
 
 def test_the_numbered_notebooks_import_at_most_ten_of_the_librarys_modules():

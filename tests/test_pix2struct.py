@@ -149,3 +149,26 @@ def test_a_faulty_checkpoint_is_refused(settings, tmp_path, change, message):
     torch.save(state, tmp_path / "a.pth")
     with pytest.raises(StudyError, match=message):
         load_authors_run(tmp_path / "a.pth", settings, RELEASED, 16)
+
+
+def test_released_follows_the_gold_answer_in_lower_case(settings):
+    for recipe, same in ((RELEASED, True), (Recipe(), False)):
+        reader = wired(load_reader(settings), recipe)
+        upper, lower = (reader.look(mixed_batch(reader), [answer] * 2).attention for answer in ("AB", "ab"))
+        assert torch.equal(upper, lower) == same
+
+
+def test_released_hides_the_decoders_padding_in_training_as_the_library_does(settings):
+    reader = wired(load_reader(settings), RELEASED)
+    batch, labels = mixed_batch(reader), reader.wiring.labels(reader.tokenizer(["a", "bc"])["input_ids"], 5)
+    expected = reader.model(reader.inputs(batch), batch.real.float(), labels=labels).loss.item()
+    assert reader.look(batch, ["a", "bc"]).loss.item() != pytest.approx(expected, rel=1e-6)
+    reader.encoder.train()
+    assert reader.look(batch, ["a", "bc"]).loss.item() == pytest.approx(expected, rel=1e-6)
+
+
+def test_fine_tuned_weights_replace_the_base_readers(settings, tmp_path):
+    tuned = {name: weight + 1 for name, weight in load_reader(settings).model.state_dict().items()}
+    torch.save(tuned, tmp_path / "tuned.pth")
+    reader = load_reader(settings.model_copy(update={"weights": str(tmp_path / "tuned.pth")}))
+    torch.testing.assert_close(reader.model.state_dict(), tuned)

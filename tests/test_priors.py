@@ -1,3 +1,4 @@
+import json
 import shutil
 from dataclasses import replace
 
@@ -6,18 +7,30 @@ import pytest
 import tiny
 import torch
 from docvxqa.core.errors import StudyError
+from docvxqa.core.example import Example
+from docvxqa.core.grid import Grid
 from docvxqa.core.settings import PriorSettings
 from docvxqa.data.generated import generated_examples
 from docvxqa.experiment.priors import make_priors, prior_files, prior_lookup, read_priors
 from docvxqa.models import ocr
 from docvxqa.models.colpali import tiled_maps, whole_page_maps
-from docvxqa.models.loading import load_prior
+from docvxqa.models.loading import load_prior, load_reader
+from docvxqa.store.tensors import load_tensors
 from PIL import Image
 from safetensors.torch import load_file, save_file
 
+from tools.bench.workload import reader_settings
 from tools.samples import invoice
 
 SETTINGS = PriorSettings(pages_per_file=1)
+
+
+def prior_in(folder):
+    return load_prior(PriorSettings(model=str(folder)))
+
+
+def on(page):
+    return Example("", "", "", "", "", (), lambda: page)
 
 
 def token_numbers(lay_out, processor, page):
@@ -28,22 +41,22 @@ def token_numbers(lay_out, processor, page):
 
 
 def test_two_tiles_side_by_side(tmp_path):
-    prior, page = load_prior(str(tiny.colsmol(tmp_path))), Image.effect_noise((1000, 400), 50)
+    prior, page = prior_in(str(tiny.colsmol(tmp_path))), Image.effect_noise((1000, 400), 50)
     assert prior.processor.get_image_mask(prior.processor.process_images([page])).sum() == 192
     numbers = token_numbers(tiled_maps, prior.processor, page)
     assert numbers.shape == (8, 16) and numbers[0, 8] == 64
-    assert [m.shape for m in prior(page.rotate(90, expand=True), ["a", "b c"])] == [(16, 8)] * 2
+    assert [m.shape for m in prior(on(page.rotate(90, expand=True)), ["a", "b c"])] == [(16, 8)] * 2
 
 
 def test_a_grid_three_wide_and_two_high_has_token_two_at_top_right():
-    processor = load_prior(SETTINGS.model).processor
+    processor = load_prior(SETTINGS).processor
     processor.image_processor.size, processor.image_seq_length = {"width": 48, "height": 32}, 6
     assert token_numbers(whole_page_maps, processor, Image.new("RGB", (9, 9))).tolist() == [[0, 1, 2], [3, 4, 5]]
 
 
 def test_an_adapter_is_applied_and_an_incomplete_one_is_refused(tmp_path):
     adapter, page = tiny.colpali(tmp_path), invoice()
-    adapted, base = (load_prior(str(folder))(page, ["total"])[0] for folder in (adapter, tmp_path / "base"))
+    adapted, base = (prior_in(str(folder))(on(page), ["total"])[0] for folder in (adapter, tmp_path / "base"))
     assert adapted.shape == (12, 12) and np.abs(adapted - base).max() > 0.01
     weights = load_file(shutil.copytree(adapter, tmp_path / "partial") / "adapter_model.safetensors")
     save_file(
@@ -51,12 +64,44 @@ def test_an_adapter_is_applied_and_an_incomplete_one_is_refused(tmp_path):
         tmp_path / "partial/adapter_model.safetensors",
     )
     with pytest.raises(StudyError, match="lacks custom_text_proj.lora_A"):
-        load_prior(str(tmp_path / "partial"))
+        prior_in(str(tmp_path / "partial"))
+
+
+def test_an_adapters_base_is_the_copy_that_was_located(tmp_path, monkeypatch):
+    adapter = tiny.colpali(tmp_path)
+    config = json.loads((adapter / "adapter_config.json").read_text()) | {"base_model_name_or_path": "nobody/base"}
+    (adapter / "adapter_config.json").write_text(json.dumps(config))
+    monkeypatch.setattr("docvxqa.models.finding.download", {"nobody/base": tmp_path / "base"}.get)
+    assert prior_in(adapter)(on(invoice()), ["total"])[0].max() == 1
+
+
+@pytest.mark.parametrize("name, prefix", [("colpali-v1.2", "Question: "), ("colpali-v1.3", "Query: ")])
+def test_colpali_gets_its_checkpoints_prompts_which_stay_out_of_the_map(tmp_path, name, prefix):
+    settings = PriorSettings(model=str(tiny.colpali(tmp_path / name)))
+    prior, sent = load_prior(settings), []
+    prior.processor.tokenizer.add_tokens(["Question:", "Query:", "\n"])
+    prior.model.model.model.resize_token_embeddings(len(prior.processor.tokenizer), mean_resizing=False)
+    prior.model.register_forward_pre_hook(lambda _, __, given: sent.append(given["input_ids"][0]), with_kwargs=True)
+    ((tokens, maps),) = prior.token_maps(invoice(), ["total"])
+    page, query = (prior.processor.tokenizer.convert_ids_to_tokens(ids) for ids in sent)
+    assert [token for token in page if token != "<image>"] == ["<bos>", "describe", "the", "image", "\n"]
+    assert query == ["<bos>", prefix.strip(), "total", *["<pad>"] * 10, "\n"] and (tokens, len(maps)) == (["total"], 1)
+
+    make_priors(
+        settings, files := prior_files(settings, [replace(on(invoice()), answers=("a",), question="a")], tmp_path)
+    )
+    assert load_tensors(*files)[1]["prompts"]["before"] == prefix
+
+
+def test_a_model_without_its_tokenizer_is_refused(tmp_path):
+    (tiny.pix2struct(tmp_path) / "tokenizer.json").unlink()
+    with pytest.raises(StudyError, match="has no tokenizer's files"):
+        load_reader(reader_settings(tmp_path, 64, 5))
 
 
 @pytest.fixture
 def counted(monkeypatch):
-    pages, prior = [], load_prior(SETTINGS.model)
+    pages, prior = [], load_prior(SETTINGS)
     monkeypatch.setattr(
         "docvxqa.experiment.priors.load_prior",
         lambda _: lambda page, texts: pages.append(len(texts)) or prior(page, texts),
@@ -95,6 +140,7 @@ def test_the_ocr_prior_peaks_where_the_words_stand():
             return np.array([[text == "Whiteboard"] for text in texts], float)
 
     (found,), (blank,) = (
-        ExactMatch(None, None)(page, ["Whiteboard"]) for page in (invoice(), Image.new("L", (90, 90), 255))
+        ExactMatch(None, None, Grid(16, 16))(on(page), ["Whiteboard"])
+        for page in (invoice(), Image.new("L", (90, 90), 255))
     )
     assert np.argwhere(found == 1).tolist() == [[7, 1], [7, 2], [7, 3]] and not blank.any()

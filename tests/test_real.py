@@ -14,12 +14,12 @@ from docvxqa.models.smolvlm import INSTRUCTION, picture_of
 from docvxqa.store.profiles import load_settings
 from docvxqa.store.rows import read_rows
 from PIL import Image
-from test_priors import token_numbers
+from test_priors import on, token_numbers
 
 from tools.samples import invoice
 
 pytestmark = pytest.mark.real
-SETTINGS = load_settings("smolvlm")
+SETTINGS = load_settings("smolvlm", ["reader.bf16=false"])
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +62,7 @@ def test_colsmols_geometry_with_smolvlms_processor(size, shape):
 
 
 def test_the_ocr_prior_finds_a_meaning_not_a_spelling():
-    (found,) = load_prior(SETTINGS.prior.model)(invoice(), ["lighting"])
+    (found,) = load_prior(SETTINGS.prior)(on(invoice()), ["lighting"])
     assert found[5:7, 1:4].max() == 1  # the desk lamp
 
 

@@ -52,6 +52,7 @@ def test_a_bad_setting_gets_one_line(text, message):
     "content, message",
     [
         ("train: {steps: 1}\ntrain: {epochs: 1}", "line 1: train is set twice"),
+        ("train: {steps: 1}\ntrain.steps: 2", "sets train.steps twice"),
         ("train:\n\tsteps: 1", "line 2"),
         ("", "must hold `key: value` lines"),
         ("- steps", "must hold `key: value` lines"),
@@ -81,6 +82,18 @@ def test_the_recipes_weights():
 
 def test_a_checkpoint_is_evaluated_as_released():
     assert loaded("checkpoint=a.pth").recipe == Recipe(name="released")
+    precisions = [
+        loaded(text, "paper-pfl").reader.bf16 for text in ("", "checkpoint=a", "reader.bf16=true checkpoint=a")
+    ]
+    assert precisions == [True, False, True]
+
+
+def test_a_profile_may_use_dotted_keys(study_copy):
+    lines = ["extends: mini", "train.steps: 3", "train: {epochs: 2}", "data.sets: {forms.test: 7, v1.2: {test: 1}}"]
+    (study_copy / "params/mine.yaml").write_text("\n".join(lines))
+    mine = load_settings("mine")
+    assert (mine.train.steps, mine.train.epochs, mine.train.decay) == (3, 2, True)
+    assert (mine.data.sets["forms"].test, mine.data.sets["forms"].train, mine.data.sets["v1.2"].test) == (7, 800, 1)
 
 
 @pytest.mark.parametrize("name", ["docvqa", "pfl"])

@@ -1,3 +1,7 @@
+import subprocess
+import sys
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -5,6 +9,7 @@ from docvxqa.core.errors import StudyError
 from docvxqa.core.recipe import DEPARTURES, EVALUATION_ONLY, Recipe
 from docvxqa.core.settings import ReaderSettings, TrainSettings
 from docvxqa.experiment import training
+from docvxqa.experiment.history import TERMS
 from docvxqa.experiment.priors import prior_lookup
 from docvxqa.experiment.runs import load_run, new_run, save_run
 from docvxqa.experiment.training import batch_at, step_count, train
@@ -67,6 +72,9 @@ def corrected(examples, tmp_path_factory):
 
 @pytest.mark.parametrize("field, value", [*DEPARTURES["released"].items(), *DEPARTURES["paper"].items()])
 def test_each_switch_alone_changes_training_unless_it_is_for_evaluation(examples, tmp_path, corrected, field, value):
+    if field == "lower_case":  # which needs capitals to act on
+        examples = [replace(example, answers=("AB",)) for example in examples]
+        corrected = trained(examples, tmp_path, Recipe(), TrainSettings(steps=2, checks=1))
     run = trained(examples, tmp_path, Recipe().but(**{field: value}), TrainSettings(steps=2, checks=1))
     assert (run.history == corrected.history) == (field in EVALUATION_ONLY)
 
@@ -112,3 +120,52 @@ def test_an_epoch_draws_no_example_twice(count, size, seed):
     steps = step_count(TrainSettings(steps=None, epochs=1, batch_size=size), count)
     drawn = [item for step in range(steps) for item in batch_at(step, range(count), size, seed)]
     assert len(set(drawn)) == len(drawn) > count - size
+
+
+def test_a_history_of_a_million_steps_is_saved_resumed_and_reopened(examples, tmp_path):
+    run, path = new_run(ReaderSettings(), Recipe(), 16, seed=0), tmp_path / "run.progress"
+    optimiser, sizes = training.new_optimiser(run, SETTINGS), []
+    for step in range(1, 10**6 + 1):
+        run.losses.add("train", step, **dict.fromkeys(TERMS, 1 / step))
+        if step in (10, 10**6):
+            training.save_progress(path, run, optimiser, {}, step)
+            sizes.append(path.stat().st_size)
+    assert sizes[1] - sizes[0] < 100
+    with path.with_suffix(".losses").open("ab") as log:
+        log.write(b"what a stop left behind")
+
+    resumed = new_run(ReaderSettings(), Recipe(), 16, seed=0)
+    train(resumed, TrainSettings(steps=10**6 + 2, epochs=10**7, save_every=1), examples, [], EVIDENCE, path)
+    save_run(resumed, tmp_path / "run.safetensors", ReaderSettings())
+    steps, totals = load_run(tmp_path / "run.safetensors").losses.tensor()[:, 1:3].T.numpy()
+    assert np.array_equal(steps, np.arange(1, 10**6 + 3)) and np.array_equal(totals[:-2], 1 / steps[:-2])
+
+
+def test_loaders_change_nothing(examples, tmp_path):
+    runs = {loaders: new_run(ReaderSettings(), Recipe(), 16, seed=0) for loaders in (0, 2)}
+    for loaders, run in runs.items():
+        train(
+            run, SETTINGS.model_copy(update={"pass_size": 2}), examples, [], EVIDENCE, tmp_path / f"{loaders}", loaders
+        )
+    assert same_weights(runs[0].parts(), runs[2].parts()) and runs[0].history == runs[2].history
+
+
+ONE_STEP = """
+import sys, torch
+from docvxqa.core.settings import *
+from docvxqa.data.generated import generated_examples
+from docvxqa.experiment.priors import prior_lookup
+from docvxqa.experiment.runs import new_run
+from docvxqa.experiment.training import *
+run, examples = new_run(ReaderSettings(), Recipe(name="released"), 16, seed=0), generated_examples("forms", "train", 6)
+take_step(run, new_optimiser(run, TrainSettings()), examples, prior_lookup({}, "evidence"), 2)
+torch.save(run.head[1].running_mean, f"{sys.argv[1]}/{process().num_processes}-{process().process_index}")
+"""
+
+
+def test_batch_norms_statistics_are_the_same_in_every_process_and_in_one(tmp_path):
+    (script := tmp_path / "step.py").write_text(ONE_STEP)
+    for launcher in ([], ["-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]):
+        subprocess.run([sys.executable, *launcher, script, tmp_path], check=True)
+    alone, first, second = (torch.load(tmp_path / name) for name in ("1-0", "2-0", "2-1"))
+    assert alone.any() and torch.equal(first, second) and torch.allclose(alone, first, atol=1e-5)

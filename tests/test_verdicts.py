@@ -9,7 +9,7 @@ from docvxqa.analysis.claims import CONTROL_COLUMNS, MASK
 from docvxqa.analysis.summary import summarise
 from docvxqa.analysis.verdicts import Finding, difference
 from docvxqa.core.columns import SELECTION
-from docvxqa.core.settings import BASELINES
+from docvxqa.core.settings import BASELINES, RIVALS
 from docvxqa.study.stages import STUDIES
 
 from audit.arms import effects_table, ranked_effects
@@ -44,6 +44,7 @@ def rows_for(claim, e):
     ks = {k: f"threshold=0.7 k={k}" for k in (1, 3, 10)}
     arms = {
         "beats-baselines": [made_up(anls=e), *(made_up(name, seeds=[-1]) for name in BASELINES)],
+        "beats-rivals": [made_up(anls=e), *(made_up(name, seeds=[-1]) for name in RIVALS)],
         "minimality-collapses": [made_up("S", "cut=0.5"), made_up("S+M", "cut=0.5", accuracy=-e, pixel_ratio=-e)],
         "prior-restores": [made_up("S+M", "cut=0.5"), made_up("S+M+TI", "cut=0.5", **dict.fromkeys(METRICS, e))],
         "k-monotone": [made_up(setting=name, **dict.fromkeys(METRICS, e * k)) for k, name in ks.items()],
@@ -93,7 +94,7 @@ def test_every_claim_can_get_every_verdict(claim, effect, verdict):
 
 
 def test_the_notebooks_state_every_claim():
-    assert set(CLAIMS) == {*QUESTIONS, "cold-start", *STUDIES}
+    assert set(CLAIMS) == {*QUESTIONS, "beats-rivals", "cold-start", *STUDIES}
 
 
 def test_one_fall_contradicts_a_monotone_rise():
@@ -154,6 +155,18 @@ def test_gamma_beta_tells_a_loss_at_the_quantile_and_a_gain_at_the_cut():
     rows.loc[rows.setting == "arm=gamma-beta cut=0.5", "anls"] += 0.32
     evidence = judge_claim("gamma-beta", rows).evidence
     assert all(part in evidence for part in ("quantile: ANLS -0.070", "cut 0.5: ANLS +0.250", "of its context"))
+
+
+def test_the_auroc_is_the_share_of_pairs_in_the_right_order_with_an_interval_that_narrows():
+    auroc, rng, widths = stated_in("03_table1")["auroc"], np.random.default_rng(0), []
+    for documents in (30, 300):
+        rows = made_up(documents=documents, seeds=[-1]).assign(right=lambda own: rng.random(len(own)) < 0.7)
+        rows["survives"] = (rng.random(len(rows)) < 0.4 + 0.4 * rows.right).astype(float)
+        pairs = np.subtract.outer(*(rows.survives[side].to_numpy() for side in (rows.right, ~rows.right)))
+        found = auroc(rows, "survives")
+        assert found["auroc"] == pytest.approx((np.sign(pairs).mean() + 1) / 2) and found["low"] < 0.7 < found["high"]
+        widths.append(found["high"] - found["low"])
+    assert widths[0] > 2 * widths[1]
 
 
 def test_a_table_counts_questions_not_rows():

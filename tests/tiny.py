@@ -2,18 +2,29 @@
 
 import json
 
+import matplotlib
 import numpy as np
 import torch
 from colpali_engine.models import ColIdefics3
 from docvxqa.core.recipe import Recipe
 from docvxqa.data.generated import generated_examples
 from docvxqa.experiment.runs import new_run
+from matplotlib.backends.backend_pdf import PdfPages
+from matplotlib.figure import Figure
 from peft import LoraConfig, get_peft_model
-from transformers import Idefics3Config, Idefics3ForConditionalGeneration, Idefics3ImageProcessor, Idefics3Processor
+from transformers import (
+    Idefics3Config,
+    Idefics3ForConditionalGeneration,
+    Idefics3ImageProcessor,
+    Idefics3Processor,
+    T5Config,
+    T5ForConditionalGeneration,
+)
 
 from tools.bench.workload import save_random_pix2struct
 from tools.pretrain.colpali import new_colpali
 from tools.pretrain.reader import character_tokenizer
+from tools.words.tune import ADAPTER
 
 AWKWARD_ANSWERS = ["NA", "None", "007", "=1+1", ""]
 CHAT = "{% for part in messages[0].content %}{{ part.text or '<image>' }}{% endfor %} Answer:"
@@ -91,18 +102,46 @@ def docvqa(root, train=30, val=4):
     return root
 
 
-def pfl(root):
-    (root / "pfl/images/blue").mkdir(parents=True)
-    for part, split, count in [("train", "train", 24), ("val", "test", 4)]:
-        records = [{"version": 1.0}]
-        for example in generated_examples("invoices", split, count):
-            example.load_page().resize((600, 800)).save(root / f"pfl/images/blue/{example.page_id}.jpg")
+def pfl(root, public=False):
+    """As the authors have it, or as it is published: a file for each client, and the pictures in one folder."""
+    pages, tables = (root / "pfl/images", root / "pfl/imdb") if public else (root / "pfl/images/blue", root / "pfl")
+    pages.mkdir(parents=True), tables.mkdir(exist_ok=True)
+    for part, split, count in [("train", "train", 48), ("val", "test", 4)]:
+        records = []
+        for number, example in enumerate(generated_examples("invoices", split, count)):
+            name = f"{part}{number // 4}_{number // 2 % 2}"
+            example.load_page().resize((600, 800)).save(pages / f"{name}.jpg")
             ocr = {"ocr_normalized_boxes": np.zeros((2, 4), np.float32), "set_name": part}
-            records.append(
-                {"question": example.question, "answers": example.gold, "image_name": example.page_id, **ocr}
-            )
-        np.save(root / f"pfl/imdb_{part}.npy", np.array(records, object))
+            records.append({"question": example.question, "answers": example.gold, "image_name": name, **ocr})
+        clients = (
+            {"_client_0": records[:20], "_client_1": records[20:]} if public and part == "train" else {"": records}
+        )
+        for client, own in clients.items():
+            np.save(tables / f"imdb_{part}{client}.npy", np.array([{"version": 1.0}, *own], object))
     return root
+
+
+def t5(folder):
+    """Like the words reader: a LoRA adapter on a gated T5."""
+    torch.manual_seed(0)
+    tokenizer = character_tokenizer()
+    sizes = {"d_model": 16, "d_kv": 8, "d_ff": 32, "num_layers": 2, "num_heads": 2, "vocab_size": len(tokenizer)}
+    model = T5ForConditionalGeneration(T5Config(**sizes, feed_forward_proj="gated-gelu", decoder_start_token_id=0))
+    model.save_pretrained(folder / "base"), tokenizer.save_pretrained(folder / "base")
+    model.name_or_path = str(folder / "base")
+    get_peft_model(model, LoraConfig(**ADAPTER, init_lora_weights=False)).save_pretrained(folder / "adapter")
+    return folder / "adapter"
+
+
+def pdf(path, pages, inches=(8.5, 11)):
+    """A PDF with a text layer: a list of lines for each page."""
+    with matplotlib.rc_context({"pdf.fonttype": 42}), PdfPages(path) as file:
+        for lines in pages:
+            figure = Figure(inches)
+            for row, line in enumerate(lines):
+                figure.text(0.1, 0.9 - 0.03 * row, line, size=1.3 * inches[1], parse_math=False)
+            file.savefig(figure)
+    return path
 
 
 def authors_state(settings, head_width=16):

@@ -4,15 +4,17 @@ import shutil
 import time
 from argparse import Namespace
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from docvxqa.core.errors import StudyError
 from docvxqa.core.recipe import OBJECTIVES
 from docvxqa.core.settings import BASELINES
-from docvxqa.experiment.runs import new_run
+from docvxqa.experiment.runs import Run, new_run
 from docvxqa.experiment.training import batch_at, new_optimiser, pass_size, step_count, take_step
 from docvxqa.method.losses import PriorMaps
 from docvxqa.models.loading import load_prior
+from docvxqa.store.memo import forgetting
 from docvxqa.store.processes import peak_memory
 from docvxqa.study.labels import describe_setup
 from docvxqa.study.plan import Plan
@@ -20,8 +22,10 @@ from docvxqa.study.runner import preflight
 
 from audit.arms import plan_arms
 from controls import VIEWS
+from rivals import BLOCKS
 
 GB = 10**9
+FIRST_QUESTIONS = 300
 
 
 def seconds_each(work: Callable[[int], object]) -> float:
@@ -42,69 +46,95 @@ def duration(seconds: float) -> str:
     return f"{seconds / size:.1f} {unit}"
 
 
-def passes_per_question(plan: Plan, seeds: int) -> int:
-    """At most: masks that come out the same are read once."""
-    choose, arms = plan.settings.evaluate, [arm for arm in plan_arms(plan.settings) if not arm.left_out]
-    table1 = len(BASELINES) * (1 + len(choose.baseline_thresholds) + len(choose.areas))
-    table1 += 1 + seeds * (2 + 2 * len(choose.thresholds) + 2 * len(choose.areas))
-    table2 = 0 if not plan.settings.trains else seeds * len(OBJECTIVES) * (2 + len(choose.areas))
-    controls = len(VIEWS) * any(example.answer_boxes for example in plan.data.test) + 6 * seeds
-    return (
-        controls
-        + table1
-        + table2
-        + seeds * (1 + len(choose.ks))
-        + sum(len(arm.seeds) * (2 + arm.trains) for arm in arms)
-    )
+def work_by_stage(plan: Plan) -> dict[str, tuple[int, int]]:
+    """Each stage's training runs, and its passes for a test question. At most: like masks are read once."""
+    settings, data, choose = plan.settings, plan.data, plan.settings.evaluate
+    seeds, areas = len(settings.seeds), len(choose.areas)
+    arms = [arm for arm in plan_arms(settings) if not arm.left_out]
+    rivals = (len(BASELINES) + len(choose.functions)) * (1 + len(choose.baseline_thresholds) + areas)
+    rivals += BLOCKS**2 * ("occlusion" in choose.rivals)
+    for_controls = settings.controls.train * (2 + all(example.answer_boxes for example in data.train))
+    trained = len(settings.train.objectives)
+    work = {
+        "train": (seeds * trained, 0),
+        "controls": (for_controls, len(VIEWS) * any(example.answer_boxes for example in data.test) + 6 * seeds),
+        "table1": (0, 1 + rivals + seeds * (2 + 2 * len(choose.thresholds) + 2 * areas)),
+        "table2": (seeds * (len(OBJECTIVES) - trained), seeds * len(OBJECTIVES) * (2 + areas) * settings.trains),
+        "table5": (0, seeds * (1 + len(choose.ks))),
+        "discrepancies": (
+            sum(len(arm.seeds) for arm in arms[1:] if arm.trains),
+            sum(len(arm.seeds) * (2 + arm.trains) for arm in arms),
+        ),
+    }
+    return {stage: (runs * settings.trains, passes) for stage, (runs, passes) in work.items()}
 
 
-def forecast(plan: Plan) -> str:
-    preflight(plan)
-    settings, data = plan.settings, plan.data
-    everything, seeds = data.train + data.validation + data.test, len(settings.seeds)
-    pages = len({(example.dataset, example.page_id) for example in everything})
+def seconds_for_a_page(plan: Plan, questions_each: int) -> float:
+    prior, test = load_prior(plan.settings.prior), plan.data.test
+    return seconds_each(lambda turn: prior(test[turn % len(test)], [test[0].question, test[0].gold] * questions_each))
 
-    def time_prior() -> float:
-        prior, texts = load_prior(settings.prior.model), [data.test[0].question, data.test[0].gold]
-        return seconds_each(lambda turn: prior(data.test[-turn].load_page(), texts * round(len(everything) / pages)))
 
-    costs = {f"priors ({pages:,} pages)": pages * time_prior()}
-    run = new_run(settings.reader, settings.recipe, settings.train.head_width, seed=0)
-    size, runs = settings.evaluate.masks_per_pass, 0
-    if settings.trains:
-        optimiser, flat = new_optimiser(run, settings.train), PriorMaps(np.zeros((1, 1)), np.zeros((1, 1)))
+def seconds_for_a_step(run: Run, plan: Plan) -> float:
+    settings, flat = plan.settings.train, PriorMaps(np.zeros((1, 1)), np.zeros((1, 1)))
+    optimiser, size = new_optimiser(run, settings), pass_size(run, settings)
+    drawn = partial(batch_at, examples=plan.data.train, size=settings.batch_size, seed=0)
+    return seconds_each(lambda turn: take_step(run, optimiser, drawn(turn), lambda _: flat, size))
 
-        def step(turn: int) -> object:
-            batch = batch_at(turn, data.train, settings.train.batch_size, seed=0)
-            return take_step(run, optimiser, batch, lambda _: flat, pass_size(run, settings.train))
 
-        further = [arm for arm in plan_arms(settings)[1:] if arm.trains and not arm.left_out]
-        for_controls = settings.controls.train * (2 + all(example.answer_boxes for example in data.train))
-        runs = seeds * len(OBJECTIVES) + for_controls + sum(len(arm.seeds) for arm in further)
-        steps = step_count(settings.train, len(data.train))
-        costs[f"training ({runs} runs of {steps:,} steps)"] = runs * steps * seconds_each(step)
-    passes, size = len(data.test) * passes_per_question(plan, seeds), min(size, len(data.test))
-    answering = seconds_each(
-        lambda turn: run.reader.answer(run.reader.prepare(batch_at(turn, data.test, size, seed=0)))
-    )
-    costs[f"controls, tables and discrepancies (up to {passes:,} passes)"] = passes * answering / size
+def seconds_for_a_pass(run: Run, plan: Plan) -> float:
+    size = min(plan.settings.evaluate.masks_per_pass, len(plan.data.test))
+    batch = run.reader.prepare(plan.data.test[:size])
+    with forgetting():
+        return seconds_each(lambda _: run.reader.answer(batch)) / size
 
-    run_bytes = 4 * sum(tensor.numel() for tensor in run.parts(trainable=True).state_dict().values())
-    needed = (runs + 10 * bool(runs)) * run_bytes + 4000 * len(everything) + 300 * passes  # 10: two progress files
+
+def disk_line(plan: Plan, needed: float) -> str:
     free = shutil.disk_usage(next(folder for folder in (plan.out, *plan.out.resolve().parents) if folder.exists())).free
     if needed > free:
         raise StudyError(
             f"The run needs about {needed / GB:.1f} GB, and {plan.out} has {free / GB:.1f} GB free. Choose another OUT."
         )
+    return f"Disk: about {needed / GB:.1f} GB of {free / GB:.0f} GB free"
+
+
+def forecast(plan: Plan) -> str:
+    preflight(plan)
+    settings, data, work = plan.settings, plan.data, work_by_stage(plan)
+    everything = data.train + data.validation + data.test
+    pages = len({(example.dataset, example.page_id) for example in everything})
+    page = seconds_for_a_page(plan, round(len(everything) / pages))
+    run = new_run(settings.reader, settings.recipe, settings.train.head_width, seed=0)
+    steps, step = (
+        (step_count(settings.train, len(data.train)), seconds_for_a_step(run, plan)) if settings.trains else (0, 0)
+    )
+    one_pass, on_gpu = seconds_for_a_pass(run, plan), run.reader.device.type == "cuda"
+
+    def cost(seconds: float) -> str:
+        return f"{seconds / 3600:,.1f} GPU-hours" if on_gpu else duration(seconds)
+
+    costs = {f"priors ({pages:,} pages)": pages * page}
+    for stage, (runs, passes) in work.items():
+        parts = [f"{runs} runs of {steps:,} steps"] * bool(runs) + [f"up to {passes * len(data.test):,} passes"] * bool(
+            passes
+        )
+        if parts:
+            costs[f"{stage} ({', '.join(parts)})"] = runs * steps * step + passes * len(data.test) * one_pass
+    lines = [describe_setup(plan), "Settings, data and models are in order.", f"Expected work on {run.reader.device}:"]
+    lines += [f"  {name}: {cost(seconds)}" for name, seconds in (costs | {"in all": sum(costs.values())}).items()]
+    if settings.profile.startswith("paper-") and settings.trains:
+        first = FIRST_QUESTIONS * (page + (work["controls"][1] + work["table1"][1]) * one_pass)
+        lines += [
+            f"The cheapest real number trains nothing, and takes about {cost(first)}. With the authors' checkpoint:",
+            f"  make table1 PROFILE={settings.profile} DATA=<folder> QUESTIONS={FIRST_QUESTIONS} SET=checkpoint=<file>",
+        ]
+    runs, passes = (sum(column) for column in zip(*work.values(), strict=True))
+    run_bytes = 4 * sum(tensor.numel() for tensor in run.parts(trainable=True).state_dict().values())
+    needed = (
+        (runs + 10 * bool(runs)) * run_bytes + 4000 * len(everything) + 300 * passes * len(data.test)
+    )  # 10: progress
     main, gpu = peak_memory()
     memory = f"Memory: {main / GB:.1f} GB" + f", and {gpu / GB:.1f} GB on the GPU" * bool(gpu)
-    times = [f"  {name}: {duration(seconds)}" for name, seconds in (costs | {"in all": sum(costs.values())}).items()]
-    lines = [
-        describe_setup(plan),
-        "Settings, data and models are in order.",
-        f"Expected duration in one process on {run.reader.device}:",
-    ]
-    return "\n".join([*lines, *times, memory, f"Disk: about {needed / GB:.1f} GB of {free / GB:.0f} GB free"])
+    return "\n".join([*lines, memory, disk_line(plan, needed)])
 
 
 def main(plan: Plan, arguments: Namespace) -> None:

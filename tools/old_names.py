@@ -17,7 +17,7 @@ from docvxqa.study.plan import Plan
 from docvxqa.study.stages import FIDELITY
 
 from report.page import report_page
-from report.verdicts import QUESTIONS
+from report.verdicts import QUESTIONS, Record, in_order
 from teaching import classroom
 from tools.stated_claims import stated_claims, stated_in
 
@@ -43,8 +43,10 @@ def setting_value(rows: pd.DataFrame, key: str) -> pd.Series:
 
 
 def render_report(plan: Plan, claims: list[Finding], studies: list[Finding], *_: pd.DataFrame) -> str:
-    records = [finding.record() | {"stage": STATED[finding.id][0], "by_set": {}} for finding in [*claims, *studies]]
-    return report_page(plan.folder, plan.root, records)
+    records: list[Record] = [
+        finding.record() | {"stage": STATED[finding.id][0], "by_set": {}} for finding in [*claims, *studies]
+    ]
+    return report_page(plan.folder, plan.root, in_order({record["id"]: record for record in records}))
 
 
 class OldMaps(np.ndarray):

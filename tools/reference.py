@@ -15,6 +15,7 @@ from docvxqa.study.plan import MANIFEST, Plan, main_run, read_manifest
 from docvxqa.study.stages import STAGES
 
 from report.agreement import set_up_of
+from tools.reports import remake_all
 
 
 def may_publish(name: str, generated: bool) -> bool:
@@ -66,3 +67,4 @@ def update_reference(plan: Plan) -> None:
 
 def main(plan: Plan, arguments: Namespace) -> None:
     update_reference(plan)
+    remake_all(plan.root)

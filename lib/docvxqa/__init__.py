@@ -5,7 +5,8 @@ from importlib.machinery import ModuleSpec
 
 from docvxqa.core.errors import StudyError
 from docvxqa.core.folders import tool
-from docvxqa.explaining import Explanation, explain
+from docvxqa.explaining import explain
+from docvxqa.explaining.explanation import Explanation
 
 __all__ = ["Explanation", "StudyError", "explain"]
 

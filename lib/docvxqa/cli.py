@@ -15,9 +15,8 @@ from docvxqa.core.folders import template_root, tool
 if TYPE_CHECKING:
     from docvxqa.study.plan import Plan
 
-TOOLS = {name: name for name in ("audit", "check", "compare", "reference")} | {
-    name: f"{name}.command" for name in ("bench", "pretrain")
-}
+TOOLS = {"bench": "bench.command", "pretrain": "pretrain.command", "adapter": "words.tune"}
+TOOLS |= {name: name for name in ("audit", "check", "compare", "models", "reference", "reports")}
 
 
 def overrides_of(arguments: argparse.Namespace) -> list[str]:
@@ -61,7 +60,9 @@ def run_tool(arguments: argparse.Namespace) -> None:
 def explain(arguments: argparse.Namespace) -> None:
     from docvxqa.explaining import explain
 
-    options = {"profile": arguments.profile, "run": arguments.run, "page_number": arguments.page_number}
+    options = {
+        name: getattr(arguments, name) for name in ("profile", "run", "page_number", "k", "threshold", "checkpoint")
+    }
     explanation = explain(arguments.page, arguments.question, **options)
     print(json.dumps(explanation.to_dict(), ensure_ascii=False) if arguments.json else explanation)
     if arguments.output:
@@ -91,7 +92,12 @@ def parser() -> argparse.ArgumentParser:
     page.add_argument("question")
     page.add_argument("--profile", default="smolvlm", help="whose trained model to use (default: smolvlm)")
     page.add_argument("--run", type=Path, help="a trained run's file, instead of the profile's")
-    page.add_argument("--page-number", type=int, default=1, metavar="N", help="for a PDF or TIFF of several pages")
+    page.add_argument("--checkpoint", type=Path, help="the authors' checkpoint, instead of the profile's run")
+    which = page.add_mutually_exclusive_group()
+    which.add_argument("--page-number", type=int, default=1, metavar="N", help="for a PDF or TIFF of several pages")
+    which.add_argument("--find-page", dest="page_number", action="store_const", const=None, help="search all pages")
+    page.add_argument("--k", type=int, help="the most boxes to keep (default: the profile's)")
+    page.add_argument("--threshold", type=float, help="the quantile at which the mask is cut (default: the profile's)")
     page.add_argument("--json", action="store_true", help="print the result as JSON")
     page.add_argument("--output", type=Path, metavar="PNG", help="save the page with its boxes")
     page.set_defaults(command=explain)

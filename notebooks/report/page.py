@@ -1,23 +1,28 @@
 """The report: one HTML page that needs no other file and no network."""
 
 import base64
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import pandas as pd
-from docvxqa.analysis import RULE, SOURCE_NOTE, summarise
+from docvxqa.analysis import RULE, SOURCE_NOTE
 from docvxqa.analysis.claims import read_controls
-from docvxqa.analysis.paper import beside_paper, read_paper_values
-from docvxqa.show import Shown, readable
-from docvxqa.store.rows import read_rows
+from docvxqa.analysis.paper import read_paper_values
+from docvxqa.core.settings import EvaluateSettings
 from docvxqa.study.plan import read_manifest
 from docvxqa.study.stages import STAGES
-from markupsafe import Markup
+from docvxqa.study.study import SAMPLE
 
+from audit.arms import ranked_effects
+from audit.catalogue import described
 from report.agreement import SAME_ANSWERS, TOLERANCE
-from report.verdicts import Record
+from report.explorer import explorer_data
+from report.matrix import Summary, cell, named_checks, references, set_up, summary_of, what_held
+from report.names import method_name
+from report.tables import effects_sentence, papers_table, section
+from report.verdicts import QUESTIONS, Record
 
 
 def provenance_table(manifests: Mapping[str, Any]) -> pd.DataFrame:
@@ -36,33 +41,54 @@ def provenance_table(manifests: Mapping[str, Any]) -> pd.DataFrame:
     )
 
 
-def readable_tables(folder: Path, root: Path, stages: Iterable[str]) -> dict[str, pd.DataFrame]:
-    paper, tables = read_paper_values(root), {}
-    for stage in (name for name in stages if name.startswith("table")):
-        table = beside_paper(summarise(read_rows(folder / stage / "rows.parquet")), paper, int(stage[-1]))
-        tables[stage] = readable(table, *["answer_recall", "context_recall"] * (stage == "table2"))
-    return tables
+def columns_of(own: Summary, root: Path) -> list[Summary]:
+    """This run first. A committed run is not shown twice."""
+    others = references(root)
+    committed = any(other["rows"] == own["rows"] for other in others)
+    first = own | {"title": own["profile"] if committed else f"This run ({own['profile']})", "anchor": "claim"}
+    others = [s | {"title": s["profile"], "anchor": f"on-{s['profile']}"} for s in others if s["rows"] != own["rows"]]
+    return [first, *others]
 
 
-def report_page(folder: Path, root: Path, verdicts: Sequence[Record]) -> str:
+def report_page(folder: Path, root: Path, verdicts: Sequence[Record], with_pages: bool = True) -> str:
+    """From a profile's folder. `with_pages=False` leaves out every page, question and gold answer."""
+
     def picture(name: str) -> str:
         return "data:image/png;base64," + base64.b64encode((folder / name).read_bytes()).decode()
 
     def csv(name: str) -> pd.DataFrame | None:
-        return pd.read_csv(folder / name, keep_default_na=False) if (folder / name).exists() else None
+        return pd.read_csv(folder / name, dtype={"dataset": str}) if (folder / name).exists() else None
 
-    tested = {record["stage"] for record in verdicts if record["differences"]}
+    tested = {record["stage"] for record in verdicts}
     stages = [name for name in STAGES if name in {"priors", "train", "controls", "table1", "discrepancies", *tested}]
     manifests = {stage: manifest for stage in stages if (manifest := read_manifest(folder / stage))}
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    environment.filters["table"] = lambda table: Markup(Shown(pd.DataFrame(table))._repr_html_())
-    return environment.from_string(Path(__file__).with_suffix(".html").read_text(encoding="utf-8")).render(
+    choose, paper = EvaluateSettings(**manifests["table1"]["settings"]["evaluate"]), read_paper_values(root)
+    tables = {s: (section(folder, s, choose), papers_table(paper, s)) for s in manifests if s.startswith("table")}
+    effects = pd.read_csv(folder / "discrepancies/effects.csv")
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+    )
+    environment.filters |= {
+        function.__name__: function for function in (as_text, cell, method_name, named_checks, set_up, what_held)
+    }
+    return environment.get_template("page.html").render(
+        columns=columns_of(summary_of(folder, verdicts), root),
+        questions=QUESTIONS,
         verdicts=verdicts,
-        controls=read_controls(folder),
         rule=RULE,
-        tables=readable_tables(folder, root, manifests),
+        controls=read_controls(folder),
+        tables=tables,
+        middle_area=f"{choose.middle_area * 100:g}%",
         paper_note=SOURCE_NOTE,
+        explorer=explorer_data(folder, with_pages),
+        sample=SAMPLE,
+        effects=ranked_effects(effects),
+        effects_sentence=effects_sentence(effects),
         source=(folder / "discrepancies/source.txt").read_text(encoding="utf-8"),
+        checks=described(pd.read_csv(folder / "discrepancies/checks.csv", keep_default_na=False)),
         tolerance=TOLERANCE,
         same_answers=f"{SAME_ANSWERS:.0%}",
         provenance=provenance_table(manifests),
@@ -71,3 +97,10 @@ def report_page(folder: Path, root: Path, verdicts: Sequence[Record]) -> str:
         picture=picture,
         has=lambda name: (folder / name).exists(),
     )
+
+
+def as_text(table: Any) -> pd.DataFrame:
+    def shown(value: Any) -> str:
+        return "" if pd.isna(value) else f"{value:.3f}" if isinstance(value, float) else str(value)
+
+    return pd.DataFrame(table).map(shown).rename(columns=lambda name: name.replace("_", " "))

@@ -1,20 +1,28 @@
 """The runs that lie in a study's folder, for the index."""
 
-import pandas as pd
+from urllib.parse import quote
+
 from docvxqa.core.folders import find_root
 from docvxqa.study.plan import read_manifest
 from docvxqa.study.stages import STAGES
 
-
-def finished_runs() -> pd.DataFrame:
-    root = find_root()
-    folders = [*sorted(root.glob("outputs/*/")), *sorted(root.glob("outputs/reference/*/"))]
-    finished = {f.relative_to(root): [name for name in STAGES if read_manifest(f / name)] for f in folders}
-    lines = [(folder, ", ".join(names)) for folder, names in finished.items() if names]
-    return pd.DataFrame(lines, columns=["folder", "finished stages"])
+from report.matrix import matrix_table, references, what_held
 
 
-def reference_verdicts() -> pd.DataFrame:
-    paths = sorted(find_root().glob("outputs/reference/*/report/claims.csv"))
-    tables = [pd.read_csv(path).assign(run=path.parts[-3])[["run", "id", "verdict", "evidence"]] for path in paths]
-    return pd.concat(tables) if tables else pd.DataFrame()
+def finished_runs() -> str:
+    """As Markdown, with links that count from the notebooks' folder."""
+    root, lines = find_root(), []
+    for folder in [*sorted(root.glob("outputs/*/")), *sorted(root.glob("outputs/reference/*/"))]:
+        if stages := [name for name in STAGES if read_manifest(folder / name)]:
+            name = folder.relative_to(root).as_posix()
+            link = f" [Its report](../{quote(name)}/report/report.html)." * (folder / "report/report.html").exists()
+            lines.append(f"- `{name}` has {', '.join(stages)}.{link}")
+    return (
+        "\n".join(lines) or "Nothing yet. `make repro` runs the study, and leaves its report in `outputs/mini/report/`."
+    )
+
+
+def findings() -> str:
+    summaries = references(find_root())
+    sentences = [f"- On `{summary['profile']}`, {what_held(summary)}." for summary in summaries]
+    return "\n".join([*sentences, "", matrix_table(summaries).to_markdown(index=False)])

@@ -26,6 +26,11 @@ def untested(name: str) -> Record:
     return finding.record() | {"stage": "", "by_set": {}}
 
 
+def in_order(found: dict[str, Record]) -> list[Record]:
+    return [found.get(name) or untested(name) for name in QUESTIONS] + [
+        found[name] for name in found if name not in QUESTIONS
+    ]
+
+
 def verdicts_of(folder: Path, stages: Iterable[str]) -> list[Record]:
-    found = {record["id"]: record for stage in stages for record in read_verdicts(folder / stage)}
-    return [found.pop(name, untested(name)) for name in QUESTIONS] + list(found.values())
+    return in_order({record["id"]: record for stage in stages for record in read_verdicts(folder / stage)})

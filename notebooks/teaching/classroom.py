@@ -77,12 +77,12 @@ class Case:
 class Classroom:
     def __init__(self) -> None:
         self.reader, self.run = load_reader(ReaderSettings()), load_run(shipped_run("mini"))
-        self.colpali: Any = load_prior(PriorSettings().model)
+        self.colpali: Any = load_prior(PriorSettings())
 
     def case(self, example: Example) -> Case:
         batch, prior = (
             self.reader.prepare([example]),
-            PriorMaps(*self.colpali(example.load_page(), [example.question, example.gold])),
+            PriorMaps(*self.colpali(example, [example.question, example.gold])),
         )
         explainers = [
             docvxqa(self.run),

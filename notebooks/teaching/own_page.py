@@ -1,17 +1,21 @@
-"""Upload a page, ask a question, and see `docvxqa.explain`'s result."""
+"""Upload a document, ask a question, and see `docvxqa.explain`'s result."""
 
+import html
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import ipywidgets as widgets
 from docvxqa import explain
 from docvxqa.core.errors import StudyError
 from docvxqa.core.folders import study_root, template_root
-from docvxqa.data.pages import decode_page, open_page
+from docvxqa.data.pages import MAX_BYTES, Document, open_document
+from docvxqa.store.profiles import load_settings
 
-from teaching.panel import LABELLED, Panel, View, button, choice
+from teaching.panel import LABELLED, Panel, View, button, choice, slider
 
-UPLOADED = "my upload"
+UPLOADED, BY_PATH = "my upload", "the file at the path"
 SAMPLES = {  # each with a question, and the profile that can read it
     "invoice.png": ("What is the total due?", "smolvlm"),
     "travel-claim.pdf": ("What is the destination?", "smolvlm"),
@@ -19,45 +23,73 @@ SAMPLES = {  # each with a question, and the profile that can read it
 }
 
 
-def explained(upload: Sequence[Any], source: str, number: int, question: str, profile: str, run: str) -> View:
-    if source != UPLOADED:
-        page = open_page((study_root() or template_root()) / "samples" / source, number)
-    elif upload:
-        page = decode_page(bytes(upload[0]["content"]), upload[0]["name"], number)
-    else:
-        raise StudyError("Nothing is uploaded yet. Press Upload, or choose a sample.")
-    explanation = explain(page, question, profile=profile, run=run.strip() or None)
+def upload_limit() -> str:
+    if os.environ.get("DOCVXQA_LARGE_UPLOADS"):
+        return f"A file may have up to {MAX_BYTES // 10**6} MB."
+    return "This Jupyter was not started by `make lab`, so an upload above 10 MB never arrives. Type its path instead."
+
+
+def chosen(source: str, upload: Sequence[Any], path: str) -> Document:
+    if source == UPLOADED and not upload:
+        raise StudyError(f"No upload has arrived. {upload_limit()}")
+    if source == UPLOADED:
+        return Document(bytes(upload[0]["content"]), upload[0]["name"])
+    sample = (study_root() or template_root()) / "samples" / source
+    return open_document(Path(path.strip().strip("\"'")).expanduser() if source == BY_PATH else sample)
+
+
+def explained(
+    upload: Sequence[Any], source: str, path: str, number: int, question: str, run: str, **options: Any
+) -> View:
+    document = chosen(source, upload, path)
+    explanation = explain(document, question, run=run.strip() or None, page_number=number or None, **options)
     picture = explanation.picture()
     picture.thumbnail((900, 900))
-    return View(picture, f"Question: {question}\n{explanation}")
+    read = f"Read: {Path(document.name).name} ({len(document.content) / 1e6:.1f} MB), page {explanation.page_number}"
+    words = [f"Box {place}: {text}" for place, text in enumerate(explanation.text, 1) if text]
+    return View(picture, "\n".join([read, f"Question: {question}", str(explanation), *words]))
 
 
 def own_page() -> Panel:
-    upload, source = widgets.FileUpload(accept="image/*,.pdf,.tif,.tiff"), choice("page", [*SAMPLES, UPLOADED])
-    question, profile = (
-        widgets.Text(SAMPLES[source.value][0], description="question", **LABELLED),
-        choice("model", ["smolvlm", "mini"]),
-    )
+    upload = widgets.FileUpload(accept="image/*,.pdf,.tif,.tiff,.heic")
+    source, profile = choice("document", [*SAMPLES, UPLOADED, BY_PATH]), choice("model", ["smolvlm", "words", "mini"])
+    question = widgets.Text(SAMPLES[source.value][0], description="question", **LABELLED)
+    path = widgets.Text(description="or a path", placeholder="on the computer that runs Jupyter", **LABELLED)
+    sliders = {"threshold": slider("threshold", 0.7, 0.5, 0.99, 0.01), "k": slider("boxes kept (k)", 3, 1, 10, 1)}
     panel = Panel(
         explained,
         live=False,
         source=source,
-        number=widgets.BoundedIntText(1, min=1, max=9999, description="page number", **LABELLED),
+        upload=upload,
+        path=path,
+        number=widgets.BoundedIntText(0, min=0, max=9999, description="page (0 finds it)", **LABELLED),
         question=question,
         profile=profile,
         run=widgets.Text(description="or a run's file", placeholder="optional", **LABELLED),
-        upload=upload,
+        **sliders,
     )
 
     def chose_page(_: object) -> None:
         question.value, profile.value = SAMPLES.get(source.value, (question.value, profile.value))
 
+    def arrived(_: object) -> None:
+        source.value = UPLOADED
+        panel.show(View(None, f"{upload.value[0]['name']} has arrived. Press Explain." if upload.value else ""))
+
+    def chose_model(_: object) -> None:
+        panel.show(View(None, "Press Explain."))
+        sliders["threshold"].value = load_settings(profile.value).evaluate.threshold
+
     def ask() -> None:
-        panel.show(View(None, "Reading the page. The first time, this also downloads and loads the model."))
+        panel.show(View(None, "Reading. The first time, this also downloads and loads the model."))
         panel.refresh()
 
-    upload.observe(lambda _: setattr(source, "value", UPLOADED), "value")
+    upload.observe(arrived, "value")
+    path.observe(lambda _: setattr(source, "value", BY_PATH), "value")
     source.observe(chose_page, "value")
-    panel.buttons.children = [button("Explain", ask, button_style="primary")]
-    panel.show(View(None, "Choose a page or upload one, type a question, and press Explain."))
+    profile.observe(chose_model, "value")
+    for control in sliders.values():  # the reading is kept, so only the boxes are answered again
+        control.observe(lambda _: panel.refresh() if panel.view.picture else None, "value")
+    panel.buttons.children = [button("Explain", ask, button_style="primary"), widgets.HTML(html.escape(upload_limit()))]
+    panel.show(View(None, "Choose a document or upload one, type a question, and press Explain."))
     return panel

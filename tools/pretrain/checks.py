@@ -20,6 +20,6 @@ def check_models(reader: Reader, prior: Prior, examples: Sequence[Example]) -> p
         pd.DataFrame(evaluate_batch(batch, explainer, {"base": (reader, [selection])}, Rules(), 50)).assign(view=view)
         for view, (explainer, selection) in VIEWS.items()
     )
-    teacher = baseline("prior", reader, lambda e: PriorMaps(*prior(e.load_page(), [e.question, e.gold])))
+    teacher = baseline("prior", reader, lambda e: PriorMaps(*prior(e, [e.question, e.gold])))
     taught = pd.DataFrame(evaluate_batch(batch, teacher, {"none": (None, [UNMASKED])}, Rules(), 50, teacher_scores))
     return parts_table([*judge_parts(judged), *teacher_parts(taught)])

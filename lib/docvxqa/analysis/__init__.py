@@ -6,9 +6,10 @@ from docvxqa.analysis.statistics import compare, estimate
 from docvxqa.analysis.summary import summarise
 from docvxqa.analysis.verdicts import RULE, Difference, difference, differences_table
 from docvxqa.core.columns import ARM, COLUMNS, METRICS, QUESTION, SELECTION
-from docvxqa.core.settings import BASELINES
+from docvxqa.core.settings import BASELINES, RIVALS
 
 __all__ = [
-    "ARM", "BASELINES", "COLUMNS", "Claim", "Difference", "JUDGE", "MASK", "METRICS", "QUESTION", "RULE", "SELECTION",
+    "ARM", "BASELINES", "RIVALS",
+    "COLUMNS", "Claim", "Difference", "JUDGE", "MASK", "METRICS", "QUESTION", "RULE", "SELECTION",
     "SOURCE_NOTE", "compare", "difference", "differences_table", "estimate", "summarise",
 ]  # fmt: skip

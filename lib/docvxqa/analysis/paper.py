@@ -87,8 +87,10 @@ def paper_setting(number: int, line: Any) -> str:
 
 
 def beside_paper(table: pd.DataFrame, paper: pd.DataFrame, number: int) -> pd.DataFrame:
-    """Add `paper_accuracy`, `paper_anls` and `paper_pixel_ratio`, as text, where the paper's value is known."""
+    """Add the paper's values as text, where they are known, and the data set that it measured them on."""
     known = paper[paper.table == str(number)].set_index(["dataset", "method", "setting", "metric"])
     cells = {row.Index: f"{row.value:.2f}" + "†" * (row.provenance == "derived") for row in known.itertuples()}
     arms = [(COUNTERPARTS.get(line.dataset), line.method, paper_setting(number, line)) for line in table.itertuples()]
-    return table.assign(**{f"paper_{metric}": [cells.get((*arm, metric), "") for arm in arms] for metric in METRICS})
+    values = {f"paper_{metric}": [cells.get((*arm, metric), "") for arm in arms] for metric in METRICS}
+    measured_on = [arm[0] if any(line) else "" for arm, *line in zip(arms, *values.values(), strict=True)]
+    return table.assign(paper_data_set=measured_on, **values)

@@ -57,6 +57,11 @@ class Grid:
         slots[self.page_slots] = page.ravel()
         return slots
 
+    def packed(self, kept: np.ndarray) -> str:
+        """A hard mask as text: its rows and columns, where they start, and a bit for each patch in hexadecimal."""
+        rows, cols = self.page_shape
+        return f"{rows} {cols} {max(self.y_edges[0], 0):.4f} {np.packbits(self.page(kept)).tobytes().hex()}"
+
     def resample(self, picture: Float[np.ndarray, "height width"]) -> Float[np.ndarray, "rows cols"]:
         """Each patch's mean of a map of any resolution that spans the whole page."""
         ys, xs = (np.linspace(0, 1, size + 1) for size in picture.shape)

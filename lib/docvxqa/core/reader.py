@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol, Self
 
 import torch
 from docvxqa.core.example import Example
@@ -34,10 +34,10 @@ class Batch:
         """Positions as shares of each grid, which mean the same on pages of any shape."""
         return self.positions / self.positions.amax(dim=1, keepdim=True)
 
-    def pick(self, indices: Sequence[int]) -> "Batch":
+    def pick(self, indices: Sequence[int]) -> Self:
         chosen = list(indices)
-        examples, grids = [self.examples[i] for i in chosen], [self.grids[i] for i in chosen]
-        return Batch(examples, grids, self.pixels[chosen], self.positions[chosen])
+        parts: list[Any] = [v[chosen] if torch.is_tensor(v) else [v[i] for i in chosen] for v in vars(self).values()]
+        return type(self)(*parts)
 
 
 def stack(examples: Sequence[Example], grids: Sequence[Grid], patches: Sequence[Tensor], slots: int) -> Batch:

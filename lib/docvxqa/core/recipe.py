@@ -35,6 +35,7 @@ class Recipe(Section):
     first_grid: bool = False
     padded_labels: bool = False
     slot_batchnorm: bool = False
+    lower_case: bool = False
 
     gold_answer_mask: bool = False
     quantile_threshold: Literal["page", "slots", "value"] = "page"
@@ -71,8 +72,8 @@ class Recipe(Section):
 
 
 def stored_recipe(fields: dict[str, Any]) -> Recipe:
-    """A file that does not name the warm start was made without one."""
-    return Recipe.model_validate({"warm_start": False} | fields)
+    """A file that does not name a later switch was made without it."""
+    return Recipe.model_validate({"warm_start": False, "lower_case": False} | fields)
 
 
 EVALUATION_ONLY = (
@@ -85,9 +86,9 @@ EVALUATION_ONLY = (
 )
 SLIPS = (
     "no_zero_grad", "matrix_l1", "matrix_tv", "masked_positions", "header_masked", "first_grid", "padded_labels",
-    "slot_batchnorm", "box_ranking", "batch_background", "ratio_padding",
+    "slot_batchnorm", "lower_case", "box_ranking", "batch_background", "ratio_padding",
 )  # fmt: skip
-PIX2STRUCT_ONLY = (*SLIPS, "decoder_frozen", "encoder_frozen", "scorer")
+PIX2STRUCT_ONLY = (*SLIPS, "scorer")
 
 DEPARTURES: dict[str, dict[str, Any]] = {  # from `corrected`
     "paper": {"gamma_beta": "equation", "extra_answer_loss": 0.0, "quantile_threshold": "value", "warm_start": False},

@@ -16,6 +16,8 @@ from pydantic import (
 DATA_SETS = ("forms", "invoices", "faded", "docvqa", "funsd", "pfl")
 Baseline = Literal["raw-attention", "rollout", "grad-cam", "prior"]
 BASELINES: tuple[Baseline, ...] = get_args(Baseline)  # the paper's four
+Rival = Literal["answer-lookup", "relative-attention", "occlusion"]
+RIVALS: tuple[Rival, ...] = get_args(Rival)  # today's, which notebooks/rivals.py has
 Share = Annotated[float, Field(gt=0, lt=1)]
 Ascending = AfterValidator(lambda values: sorted(set(values)))
 Shares = Annotated[list[Share], Field(min_length=1), Ascending]
@@ -33,16 +35,25 @@ def own_code(name: str) -> str:
 
 
 def reader_kind(name: str) -> str:
-    if name not in ("pix2struct", "smolvlm") and ":" not in name:
-        raise ValueError("it should be 'pix2struct', 'smolvlm', or your own as module:name")
+    if name not in ("pix2struct", "smolvlm", "words") and ":" not in name:
+        raise ValueError("it should be 'pix2struct', 'smolvlm', 'words', or your own as module:name")
     return own_code(name) if ":" in name else name
 
 
 def distinct_methods(explainers: list[str]) -> list[str]:
-    names = [*(name.split(":")[1] for name in explainers), "docvxqa", "random", "evidence", "rollout", "prior"]
+    names = [*(name.split(":")[1] for name in explainers), "docvxqa", "random", "evidence", *BASELINES, *RIVALS]
     if taken := [name for name in names if names.count(name) > 1]:
         raise ValueError(f"another method is named {taken[0]}; rename your function")
     return explainers
+
+
+def where_it_is_faster(bf16: Any) -> Any:
+    """Settled here, so that manifests and runs record the precision that was used."""
+    if bf16 != "auto":
+        return bf16
+    import torch  # slow to import
+
+    return torch.cuda.is_bf16_supported(False) if torch.cuda.is_available() else torch.cpu._is_avx512_bf16_supported()
 
 
 def without_nulls(sets: Any) -> Any:
@@ -56,13 +67,22 @@ class ReaderSettings(Section):
     max_patches: Annotated[int, Field(ge=16, le=4096)] = 112
     max_answer_tokens: PositiveInt = 8
     font: str | None = None
-    bf16: bool = False
+    weights: str | None = None
+    bf16: Annotated[bool, BeforeValidator(where_it_is_faster)] = False
     gradient_checkpointing: bool = False
+
+    @property
+    def fixed_switches(self) -> tuple[str, ...]:
+        """The recipe's switches that have nothing to act on in this kind of reader."""
+        frozen = () if self.kind == "words" else ("decoder_frozen", "encoder_frozen")
+        return () if self.kind == "pix2struct" else (*PIX2STRUCT_ONLY, *frozen)
 
 
 class PriorSettings(Section):
     model: str = "mini-colpali-2"
     pages_per_file: PositiveInt = 100
+    cells: Annotated[int, Field(ge=2, le=256)] = 16
+    query_prefix: str | None = None
 
 
 class SplitSizes(Section):
@@ -78,6 +98,7 @@ class DataSettings(Section):
     per_document: PositiveInt | None = None
     split_val: bool = False
     questions: PositiveInt | None = None
+    loaders: NonNegativeInt = 0
 
 
 class TrainSettings(Section):
@@ -114,6 +135,13 @@ class EvaluateSettings(Section):
     batch_size: PositiveInt = 20
     masks_per_pass: PositiveInt = 100
     explainers: Annotated[list[Annotated[str, AfterValidator(own_code)]], AfterValidator(distinct_methods)] = []
+    rivals: list[Rival] = list(RIVALS)
+
+    @property
+    def functions(self) -> dict[str, str]:
+        """Each further method's function, as `module:name`. Today's rivals come through the same door as a user's."""
+        rivals = {name: f"notebooks.rivals:{name.replace('-', '_')}" for name in RIVALS if name in self.rivals}
+        return rivals | {setting.split(":")[1]: setting for setting in self.explainers}
 
     @property
     def middle_area(self) -> float:
@@ -179,8 +207,10 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def recipe_fits_reader(self) -> "Settings":
-        flipped = [name for name in PIX2STRUCT_ONLY if getattr(self.recipe, name) != getattr(Recipe(), name)]
-        if flipped and self.reader.kind != "pix2struct":
+        flipped = [name for name in self.reader.fixed_switches if getattr(self.recipe, name) != getattr(Recipe(), name)]
+        if self.reader.weights and self.reader.kind != "pix2struct":
+            raise ValueError("reader.weights applies to Pix2Struct only")
+        if flipped:
             raise ValueError(f"recipe.{flipped[0]} applies to Pix2Struct only, not to {self.reader.kind}")
         if self.checkpoint and self.run:
             raise ValueError("give either checkpoint or run")

@@ -1,6 +1,6 @@
 """From the data settings to train, validation and test questions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from functools import partial
 from itertools import zip_longest
@@ -32,6 +32,10 @@ class Data:
     validation: list[Example]
     test: list[Example]
     notes: list[str]  # what was left out or done differently, for the reader of the results
+
+    def without(self, keys: Container[str]) -> "Data":
+        train, validation = ([e for e in split if e.key not in keys] for split in (self.train, self.validation))
+        return Data(train, validation, self.test, self.notes)
 
 
 def generated_splits(name: str, sizes: SplitSizes) -> Splits:

@@ -1,5 +1,6 @@
 """DocVQA (Mathew, Karatzas and Jawahar 2021): the official folders, parquet files, or a hub name."""
 
+import glob
 import json
 import re
 from collections import Counter
@@ -8,9 +9,11 @@ from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any
 
+import pyarrow.parquet
 from docvxqa.core.errors import StudyError, first_line
 from docvxqa.core.example import Example
-from docvxqa.data.pages import PageFile, decode_page
+from docvxqa.data.answers import accepted_answers
+from docvxqa.data.pages import Document, PageFile, on_disk
 from PIL import Image
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
@@ -18,7 +21,7 @@ PARQUET_NAMES = {"train": "train", "val": "validation"}
 
 
 def as_list(answers: Any) -> Any:
-    return [] if answers is None else [answers] if isinstance(answers, str) else answers
+    return [] if answers is None else [answers] if isinstance(answers, str | int) else answers
 
 
 class Record(BaseModel):
@@ -34,12 +37,14 @@ class Record(BaseModel):
         document, page = self.ucsf_document_id.strip(), self.ucsf_document_page_no.strip()
         question_id = self.questionId.strip().removesuffix(".0")  # as a spreadsheet or pandas writes a whole number
         question = re.sub(r"\s", " ", self.question)
-        return Example("docvqa", question_id, document, f"{document}_{page}", question, tuple(self.answers), load_page)
+        return Example(
+            "docvqa", question_id, document, f"{document}_{page}", question, accepted_answers(self.answers), load_page
+        )
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Path, parse_float: type = float) -> Any:
     try:
-        return json.loads(path.read_bytes())
+        return json.loads(path.read_bytes(), parse_float=parse_float, parse_constant=lambda _: None)
     except ValueError as error:
         raise StudyError(f"{path} is not valid JSON ({first_line(error)}). Get a fresh copy.") from error
 
@@ -58,14 +63,14 @@ def checked_records(entries: Any, source: object) -> list[Record]:
 
 
 def read_annotations(path: Path, pages: Path) -> list[Example]:
-    content = read_json(path)
+    content = read_json(path, parse_float=str)  # so that an answer 482.50 keeps its zero
     records = checked_records(content.get("data") if isinstance(content, dict) else None, path)
-    return [record.example(PageFile(pages / PureWindowsPath(record.image.strip()).name)) for record in records]
+    return [record.example(PageFile(on_disk(pages / PureWindowsPath(record.image.strip()).name))) for record in records]
 
 
 def table_page(table: Any, index: int) -> Image.Image:
     image = table[index]["image"]
-    return decode_page(image["bytes"], f"DocVQA page {image['path'] or index}")
+    return Document(image["bytes"], f"DocVQA page {image['path'] or index}").page()
 
 
 def read_table(source: object, *arguments: Any, **options: Any) -> list[Example]:
@@ -80,13 +85,24 @@ def read_table(source: object, *arguments: Any, **options: Any) -> list[Example]
     return [record.example(partial(table_page, table, index)) for index, record in enumerate(records)]
 
 
+def is_docvqa(path: Path) -> bool:
+    """By its columns, since a whole copy of the hub's data set also holds InfographicVQA."""
+    try:
+        return "ucsf_document_id" in pyarrow.parquet.read_schema(path).names
+    except pyarrow.ArrowException as error:
+        raise StudyError(f"{path} is not a whole parquet file ({first_line(error)}). Get a fresh copy.") from error
+
+
 def read_folder(folder: Path, part: str) -> list[Example] | None:
     """The official `train` or `val` part, or None if the folder lacks it."""
     for name in (f"{part}_v1.0_withQT.json", f"{part}_v1.0.json"):
         for path in (folder / name, folder / "qas" / name):
             if path.exists():
                 return read_annotations(path, folder / "documents")
-    files = sorted(str(path) for path in folder.rglob(f"{PARQUET_NAMES[part]}*.parquet"))
+    # `datasets` takes every path for a pattern.
+    files = [
+        glob.escape(str(path)) for path in sorted(folder.rglob(f"{PARQUET_NAMES[part]}*.parquet")) if is_docvqa(path)
+    ]
     return read_table(folder, "parquet", data_files=files, split="train") if files else None
 
 

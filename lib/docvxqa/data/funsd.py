@@ -2,19 +2,41 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 from docvxqa.core.errors import StudyError, first_line
-from docvxqa.core.example import Example
+from docvxqa.core.example import Example, Word
 from docvxqa.data.docvqa import read_json
-from docvxqa.data.pages import PageFile
+from docvxqa.data.pages import PageFile, on_disk
+from docvxqa.data.words import in_lines
 from PIL import Image
 
 
 def as_printed(transcript: str) -> str:
     """Transcripts have spaces that the page lacks, as in `31 /07 /24`."""
     return re.sub(r" (?=[/.,:;%)-])|(?<=[/($-]) |(?<=\d[.,:]) (?=\d)", "", transcript)
+
+
+def transcript(entities: Iterable[dict], sides: tuple[int, ...]) -> tuple[Word, ...]:
+    """Only the words and their boxes. The entities' order and grouping would give the links away."""
+    loose = [
+        Word(word["text"].strip(), tuple(np.divide(word["box"], sides).tolist()))
+        for entity in entities
+        for word in entity.get("words", ())
+        if word["text"].strip()
+    ]
+    words = []
+    for first, *rest in (phrase for line in in_lines(loose) for phrase in line):
+        words.append(first)
+        for text, box in rest:
+            before, (x0, y0, x1, y1) = words[-1]
+            if as_printed(f"{before} {text}") == before + text:
+                words[-1] = Word(before + text, (x0, min(y0, box[1]), max(x1, box[2]), max(y1, box[3])))
+            else:
+                words.append(Word(text, box))
+    return tuple(words)
 
 
 def read_form(path: Path, picture: Path) -> list[Example]:
@@ -34,7 +56,7 @@ def read_form(path: Path, picture: Path) -> list[Example]:
         tuple(box for number, box in boxes.items() if entities[number]["label"] == kind)
         for kind in ("answer", "question")
     )
-    examples = []
+    examples, words = [], transcript(entities.values(), sides)
     for key, value in links:
         if values_of[key] == 1 and repeats[keys[key].lower()] == 1:
             examples.append(
@@ -50,6 +72,7 @@ def read_form(path: Path, picture: Path) -> list[Example]:
                     (boxes[key],),
                     values,
                     labels,
+                    words,
                 )
             )
     return examples
@@ -60,7 +83,7 @@ def read_funsd(folder: Path, part: str) -> list[Example] | None:
     examples = []
     for path in sorted((folder / part / "annotations").glob("[!.]*.json")):
         try:
-            examples += read_form(path, folder / part / "images" / f"{path.stem}.png")
+            examples += read_form(path, on_disk(folder / part / "images" / f"{path.stem}.png"))
         except (OSError, KeyError, TypeError, ValueError) as error:
             raise StudyError(
                 f"{path} is not a FUNSD form with its page ({first_line(error)}). Get a fresh copy."

@@ -1,11 +1,12 @@
 """The generated data sets: `forms`, `invoices`, and `faded`, which is the same pages badly scanned."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal
 
 import numpy as np
-from docvxqa.core.example import SPLITS, Example, Split
+from docvxqa.core.example import SPLITS, Example, Split, Word
 from docvxqa.data.sheets import KINDS, WORDINGS, Sheet, degrade, random_sheet
 from PIL import Image
 
@@ -26,6 +27,12 @@ class GeneratedPage:
 
     def __call__(self) -> Image.Image:
         return Image.fromarray(drawn(self.sheet, self.fade, self.grain_seed))
+
+    def words(self) -> tuple[Word, ...]:
+        lines = self.sheet.lines()
+        found = [(row, word) for row, line in enumerate(lines) for word in re.finditer(r"\S+", line)]
+        width, height = len(lines[0]), len(lines)
+        return tuple(Word(w[0], (w.start() / width, r / height, w.end() / width, (r + 1) / height)) for r, w in found)
 
 
 @lru_cache(maxsize=2048)  # 100 MB. Every arm and seed reads the same pages

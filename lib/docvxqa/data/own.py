@@ -1,6 +1,7 @@
 """A user's own questions: a CSV beside its pages, or a function."""
 
 import csv
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,7 +10,8 @@ from pathlib import Path
 
 from docvxqa.core.errors import StudyError, first_line
 from docvxqa.core.example import SPLITS, Example
-from docvxqa.data.pages import PageFile
+from docvxqa.data.answers import accepted_answers
+from docvxqa.data.pages import PageFile, on_disk
 from docvxqa.data.splits import Splits
 from docvxqa.store.files import fingerprint
 from docvxqa.store.own_code import blaming, own_object
@@ -56,7 +58,7 @@ def read_csv(name: str, folder: Path) -> Splits:
         if empty := [column for column in REQUIRED if not cells[column]]:
             raise StudyError(f"{place} has no {empty[0]}. Fill it in, or delete the line.")
         page, split = Path(cells["page"].replace("\\", "/")).as_posix(), cells["split"].lower() or "test"
-        if not (folder / page).is_file():
+        if not on_disk(folder / (page := unicodedata.normalize("NFC", page))).is_file():
             raise StudyError(f"{place}: the page {folder / page} is missing. Put it there.")
         if split not in SPLITS:
             raise StudyError(f"{place}: the split is {split!r}. Use {', '.join(SPLITS)}, or leave it empty.")
@@ -64,11 +66,11 @@ def read_csv(name: str, folder: Path) -> Splits:
             raise StudyError(f"{place}: {page} is also in the document {document_of[page]!r}. Name one on every line.")
         if split_of.setdefault(document, split) != split:
             raise StudyError(f"{place}: {document} is also in {split_of[document]}. Keep a document in one split.")
-        answers[page, " ".join(cells["question"].split())].append(" ".join(cells["answer"].split()))
+        answers[page, " ".join(cells["question"].split())] += accepted_answers([" ".join(cells["answer"].split())])
     splits: Splits = {split: [] for split in SPLITS}
     for (page, question), accepted in answers.items():
         names = (f"{page}-{fingerprint(question)[:8]}", document_of[page], page)
-        example = Example(name, *names, question, tuple(sorted(set(accepted))), PageFile(folder / page))
+        example = Example(name, *names, question, tuple(sorted(set(accepted))), PageFile(on_disk(folder / page)))
         splits[split_of[document_of[page]]].append(example)  # type: ignore[index]
     return splits
 

@@ -1,82 +1,111 @@
-"""Opens a page as a viewer shows it: upright, on white, in 8-bit colour."""
+"""Opens the pages of an image or a PDF, and refuses in one line what cannot be opened."""
 
 import io
+import unicodedata
 import warnings
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-import numpy as np
+import filetype
+import pi_heif
 import pypdfium2
 from docvxqa.core.errors import StudyError, first_line
-from PIL import Image, ImageOps, UnidentifiedImageError
+from docvxqa.core.example import Word
+from docvxqa.data import pdfs
+from docvxqa.data.pictures import as_viewed
+from PIL import Image, UnidentifiedImageError
 
 MAX_BYTES, MAX_PIXELS = 100_000_000, 80_000_000
-PDF_DPI = 150
 
 
-def open_page(path: Path, number: int = 1) -> Image.Image:
-    try:
-        check_bytes(path.stat().st_size, str(path))
-        content = path.read_bytes()
-    except OSError as error:
-        raise StudyError(f"{path} cannot be read ({error.strerror}). Check the path.") from error
-    return decode_page(content, str(path), number)
+def on_disk(path: Path) -> Path:
+    """Systems store an accented letter in one of two forms, which look the same and differ in their bytes."""
+    if str(path).isascii() or path.exists():
+        return path
+    spellings = [on_disk(path.parent) / unicodedata.normalize(form, path.name) for form in ("NFC", "NFD")]
+    return next(filter(Path.exists, spellings), path)
 
 
-def decode_page(content: bytes, name: str, number: int = 1) -> Image.Image:
-    """Page `number`, counted from 1, of an image or a PDF."""
-    check_bytes(len(content), name)
-    try:
-        with warnings.catch_warnings(action="ignore"):  # Pillow warns of what the limits here refuse
-            return (render_pdf if b"%PDF-" in content[:1024] else decode_image)(content, name, number)
-    except UnidentifiedImageError as error:
-        raise StudyError(f"{name} is not an image or a PDF. Save it as PNG, JPEG, TIFF or PDF.") from error
-    except Image.DecompressionBombError as error:
-        raise too_many_pixels(name) from error
-    except (OSError, SyntaxError, ValueError, TypeError, EOFError, pypdfium2.PdfiumError) as error:
-        raise StudyError(f"{name} is cut off, damaged or locked ({first_line(error)}). Save it again.") from error
+def check_bytes(size: int, name: str) -> None:
+    if size > MAX_BYTES:
+        raise StudyError(f"{name} is larger than {MAX_BYTES // 10**6} MB. Save the pages that matter on their own.")
 
 
-def render_pdf(content: bytes, name: str, number: int) -> Image.Image:
-    with pypdfium2.PdfDocument(content) as pdf:
-        check_number(number, len(pdf), name)
-        pdf.init_forms()  # or filled-in fields stay empty
-        page, scale = pdf[number - 1], PDF_DPI / 72
-        if page.get_width() * page.get_height() * scale**2 > MAX_PIXELS:
-            raise too_many_pixels(name)
-        return page.render(scale=scale).to_pil().convert("RGB")
+def too_many_pixels(name: str) -> StudyError:
+    return StudyError(f"{name} has more than {MAX_PIXELS // 10**6} million pixels. Scale it down.")
 
 
-def decode_image(content: bytes, name: str, number: int) -> Image.Image:
-    image = Image.open(io.BytesIO(content))
-    check_number(number, getattr(image, "n_frames", 1), name)
-    image.seek(number - 1)
+@dataclass(frozen=True)
+class Document:
+    """A file's bytes. Each page is decoded when it is asked for, and not kept. Pages count from 1."""
+
+    content: bytes = field(repr=False)
+    name: str
+
+    @contextmanager
+    def opened(self, number: int = 1) -> Iterator[tuple[Any, int]]:
+        """That page, as pdfium or Pillow has it, and the number of pages."""
+        check_bytes(len(self.content), self.name)
+        try:
+            with warnings.catch_warnings(action="ignore"), ExitStack() as stack:  # Pillow warns of what we refuse
+                if b"%PDF-" in self.content[:1024]:
+                    pdf = stack.enter_context(pypdfium2.PdfDocument(self.content))
+                    pdf.init_forms()  # or filled-in fields stay empty
+                    count = len(pdf)
+                else:
+                    pi_heif.register_heif_opener()
+                    image, pdf = Image.open(io.BytesIO(self.content)), None
+                    count = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)  # a camera's adds a preview
+                if not 1 <= number <= count:
+                    raise StudyError(f"{self.name} has no page {number}. Choose one from 1 to {count}.")
+                if pdf is None:
+                    image.seek(number - 1)
+                yield image if pdf is None else pdf[number - 1], count
+        except UnidentifiedImageError as error:
+            kind = filetype.guess_extension(self.content)
+            what = f"a {kind.upper()} file that cannot be opened" if kind else "not an image or a PDF"
+            raise StudyError(f"{self.name} is {what}. Save it as PNG, JPEG, TIFF or PDF.") from error
+        except Image.DecompressionBombError as error:
+            raise too_many_pixels(self.name) from error
+        except (OSError, SyntaxError, ValueError, TypeError, EOFError, RuntimeError) as error:
+            raise StudyError(
+                f"{self.name} is cut off, damaged or locked ({first_line(error)}). Save it again."
+            ) from error
+
+    def count(self) -> int:
+        with self.opened() as (_, count):
+            return count
+
+    def page(self, number: int = 1) -> Image.Image:
+        with self.opened(number) as (page, _):
+            return checked(page, self.name) if isinstance(page, Image.Image) else pdfs.drawn(page, MAX_PIXELS)
+
+    def words(self, number: int = 1) -> tuple[Word, ...]:
+        """A PDF's text layer. Empty for a picture or a scan, whose words are yet to be recognised."""
+        with self.opened(number) as (page, _):
+            words = () if isinstance(page, Image.Image) else pdfs.text_layer(page)
+            return () if words and pdfs.is_scan_with_a_stamp(page, words) else words
+
+
+def checked(image: Image.Image, name: str) -> Image.Image:
     if image.width * image.height > MAX_PIXELS:
         raise too_many_pixels(name)
     return as_viewed(image)
 
 
-def as_viewed(image: Image.Image) -> Image.Image:
-    image = ImageOps.exif_transpose(image)
-    if image.mode.startswith("I"):  # Pillow would clip 16-bit grey to white instead of scaling it
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")
+def open_document(path: Path) -> Document:
+    try:
+        check_bytes(on_disk(path).stat().st_size, str(path))
+        return Document(on_disk(path).read_bytes(), str(path))
+    except OSError as error:
+        raise StudyError(f"{path} cannot be read ({error.strerror}). Check the path.") from error
 
 
-def check_bytes(size: int, name: str) -> None:
-    if size > MAX_BYTES:
-        raise StudyError(f"{name} is larger than {MAX_BYTES // 10**6} MB. Save the one page on its own.")
-
-
-def check_number(number: int, count: int, name: str) -> None:
-    if not 1 <= number <= count:
-        raise StudyError(f"{name} has no page {number}. Choose one from 1 to {count}.")
-
-
-def too_many_pixels(name: str) -> StudyError:
-    return StudyError(f"{name} has more than {MAX_PIXELS // 10**6} million pixels. Scale it down.")
+def open_page(path: Path, number: int = 1) -> Image.Image:
+    return open_document(path).page(number)
 
 
 @dataclass(frozen=True)
@@ -87,3 +116,6 @@ class PageFile:
 
     def __call__(self) -> Image.Image:
         return open_page(self.path)
+
+    def words(self) -> tuple[Word, ...]:
+        return open_document(self.path).words()

@@ -2,13 +2,18 @@
 
 import codecs
 import pickle
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from docvxqa.core.errors import StudyError, first_line
 from docvxqa.core.example import Example
-from docvxqa.data.pages import PageFile
+from docvxqa.data.answers import accepted_answers
+from docvxqa.data.pages import PageFile, on_disk
+
+NUMPY_NAMES = ("_reconstruct", "_frombuffer", "ndarray", "dtype", "scalar")
 
 
 class Inert:
@@ -27,13 +32,7 @@ def scalar(dtype: Inert, content: bytes) -> Any:
 
 class DataOnly(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        if module.partition(".")[0] == "numpy" and name in {
-            "_reconstruct",
-            "_frombuffer",
-            "ndarray",
-            "dtype",
-            "scalar",
-        }:
+        if module.partition(".")[0] == "numpy" and name in NUMPY_NAMES:
             return scalar if name == "scalar" else Inert
         if (module, name) == ("_codecs", "encode"):  # how protocol 2 spells bytes
             return lambda text, _: codecs.encode(text, "latin1")
@@ -47,19 +46,28 @@ def read_records(path: Path) -> list[dict[str, Any]]:
         return DataOnly(file).load().state[-1][1:]  # the first element is a header
 
 
+def read_file(path: Path, pages: Path) -> Iterator[Example]:
+    for index, record in enumerate(read_records(path)):
+        page, answers = Path(record["image_name"]).name, record.get("answers", ())
+        answers = accepted_answers([answers] if isinstance(answers, str) else map(str, answers))
+        question_id = str(record.get("question_id", f"{path.stem.removeprefix('imdb_')}-{index}"))
+        document = re.sub(r"_\d+$", "", page)  # a name is <document>_<page>
+        yield Example(
+            "pfl", question_id, document, page, record["question"], answers, PageFile(on_disk(pages / f"{page}.jpg"))
+        )
+
+
 def read_pfl(folder: Path, part: str) -> list[Example] | None:
-    """The `train` or `val` part, or None if the folder lacks it."""
-    path = folder / f"imdb_{part}.npy"
-    if not path.exists():
-        return None
-    try:
-        examples = []
-        for index, record in enumerate(read_records(path)):
-            name, answers = Path(record["image_name"]).name, record.get("answers", ())
-            answers = (answers,) if isinstance(answers, str) else tuple(map(str, answers))
-            question_id = str(record.get("question_id", f"{part}-{index}"))
-            page = PageFile(folder / "images" / "blue" / f"{name}.jpg")
-            examples.append(Example("pfl", question_id, name, name, record["question"], answers, page))
-    except (pickle.UnpicklingError, AttributeError, EOFError, KeyError, TypeError, ValueError) as error:
-        raise StudyError(f"{path} is refused as PFL-DocVQA data ({first_line(error)}). Get a fresh copy.") from error
-    return examples
+    """The `train` or `val` part, whole or in the public download's files for each client. None if there is neither."""
+    patterns = [f"{place}imdb_{part}{ending}.npy" for ending in ("", "_client_*") for place in ("", "imdb/")]
+    pages, examples = folder / ("images/blue" if (folder / "images/blue").is_dir() else "images"), list[Example]()
+    for path in next(filter(None, (sorted(folder.glob(pattern)) for pattern in patterns)), []):
+        try:
+            examples += read_file(path, pages)
+        except (pickle.UnpicklingError, AttributeError, EOFError, KeyError, TypeError, ValueError) as error:
+            raise StudyError(
+                f"{path} is refused as PFL-DocVQA data ({first_line(error)}). Get a fresh copy."
+            ) from error
+    if len({example.question_id for example in examples}) < len(examples):
+        raise StudyError(f"The {part} files in {folder} give two questions one id. Keep one copy of each file.")
+    return examples or None

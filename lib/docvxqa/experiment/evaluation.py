@@ -89,7 +89,7 @@ def evaluate_batch(
     explained: Reader | None = None,  # the model that the maps are about, if it is not the judge
 ) -> list[dict[str, Any]]:
     """One row for each judge, selection and question. The map is made once; without a judge, nothing answers."""
-    maps = explainer.maps(batch)
+    maps = np.asarray(explainer.maps(batch))
     more, rows = measure(batch, maps) if measure else {}, []
     for judge_name, (judge, selections) in trials.items():
         cases = [selection for selection in selections for _ in batch.examples]
@@ -117,6 +117,7 @@ def evaluate_batch(
                     "patch_budget": len(kept),
                     **{name: float(getattr(selection, name) or np.nan) for name in SELECTION},
                     "arm": "",
+                    "kept": grid.packed(kept),
                     **{name: values[i] for name, values in more.items()},
                 }
             )

@@ -44,6 +44,10 @@ def own_explainer(setting: str, reader: Reader) -> Explainer:
                     returned.append(function(page, example.question, answer))
         pages = [unit_scaled(checked(values, name)) for values, name in zip(returned, names, strict=True)]
         # Rounded, or the last bits of resampling would break the ties between equal patches.
-        return unit_maps(batch, [grid.resample(page).round(12) for grid, page in zip(batch.grids, pages, strict=True)])
+        pairs = zip(batch.grids, pages, strict=True)
+        fitted = [
+            page if takes_batch and page.shape == grid.page_shape else grid.resample(page) for grid, page in pairs
+        ]
+        return unit_maps(batch, [page.round(12) for page in fitted])
 
     return Explainer(setting.split(":")[1], maps)

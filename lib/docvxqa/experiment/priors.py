@@ -1,11 +1,10 @@
 """Priors on disk: a question map and an answer map per question, in 8 bits, a few pages to a file."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from functools import cache, partial
 from pathlib import Path
 
-import numpy as np
 import torch
 from docvxqa.core.errors import StudyError
 from docvxqa.core.example import Example
@@ -14,7 +13,7 @@ from docvxqa.core.grid import Grid
 from docvxqa.core.settings import PriorSettings
 from docvxqa.data.catalogue import examples_fingerprint
 from docvxqa.method.losses import PriorMaps
-from docvxqa.models.finding import locate
+from docvxqa.models.finding import locate, prior_kind
 from docvxqa.models.loading import load_prior
 from docvxqa.store.files import fingerprint
 from docvxqa.store.processes import chunks, my_share, process
@@ -32,27 +31,34 @@ def prior_files(settings: PriorSettings, examples: Sequence[Example], folder: Pa
     for example in examples:
         pages[example.dataset, example.page_id].append(example)
     code = imports_of(__name__, *sorted({example.dataset for example in examples}))
-    source = locate(settings.model).revision, source_hash(code, study_root())
+    source = locate(settings.model).revision, settings.model_dump(), source_hash(code, study_root())
     groups = chunks(list(pages.values()), settings.pages_per_file)
     return {folder / f"{fingerprint(source, examples_fingerprint(sum(g, [])))}.safetensors": g for g in groups}
 
 
-def make_priors(settings: PriorSettings, files: dict[Path, Pages]) -> None:
-    """Write the files that are missing or damaged. The model is loaded only if there is one."""
-    prior = cache(lambda: load_prior(settings.model))
+def make_priors(settings: PriorSettings, files: dict[Path, Pages], dispensable: Container[Example] = ()) -> None:
+    """Write the files that are missing or damaged. An unreadable page of `dispensable` questions is only noted."""
+    prior = cache(lambda: load_prior(settings))
 
     def make(path: Path) -> None:
-        tensors: Tensors = {}
+        tensors, unreadable = Tensors(), dict[str, str]()
         for questions in files[path]:
-            maps = prior()(questions[0].load_page(), [text for e in questions for text in (e.question, e.gold)])
+            try:
+                questions[0].load_page()
+            except StudyError as error:
+                if not all(example in dispensable for example in questions):
+                    raise
+                unreadable |= {example.key: str(error) for example in questions}
+                continue
+            maps = prior()(questions[0], [text for e in questions for text in (e.question, e.gold)])
             names = [f"{example.key}/{part}" for example in questions for part in ("question", "answer")]
-            tensors |= {
-                n: torch.from_numpy((255 * m).round().astype(np.uint8)) for n, m in zip(names, maps, strict=True)
-            }
-        save_tensors(path, tensors, model=locate(settings.model).revision)
+            tensors |= {n: torch.from_numpy((255 * m).round()).byte() for n, m in zip(names, maps, strict=True)}
+        about = {"model": locate(settings.model).revision, "prompts": getattr(prior(), "prompts", {})}
+        save_tensors(path, tensors, **about, unreadable=unreadable)
 
     jobs = [partial(make, path) for path in my_share(list(files)) if load_if_sound(path) is None]
-    side_by_side(jobs, "priors", worker_count() if "page_canvas" in locate(settings.model).config else 1)
+    is_light = "page_canvas" in locate(settings.model).config or prior_kind(locate(settings.model)) == "ocr"
+    side_by_side(jobs, "priors", worker_count() if is_light else 1)
     process().wait_for_everyone()
 
 

@@ -6,14 +6,16 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from docvxqa.core.errors import StudyError, some_of
+from docvxqa.core.errors import StudyError
 from docvxqa.core.reader import Reader
 from docvxqa.core.recipe import Recipe, stored_recipe
 from docvxqa.core.settings import ReaderSettings
+from docvxqa.experiment.history import History, stored_history
 from docvxqa.models.finding import is_small, locate
 from docvxqa.models.loading import load_reader
-from docvxqa.recipes.released_checkpoint import authors_key, read_checkpoint
+from docvxqa.recipes.released_evaluation import authors_key
 from docvxqa.recipes.selecting import head_of, wired
+from docvxqa.store.checkpoints import load_strictly, read_checkpoint
 from docvxqa.store.tensors import Tensors, load_tensors, save_tensors
 from torch import nn
 
@@ -25,8 +27,13 @@ class Run:
     recipe: Recipe
     seed: int
     reads_only_generated: bool
-    history: list[dict[str, Any]] = field(default_factory=list)  # a step's losses, or a validation's
+    losses: History = field(default_factory=History)
     snapshots: Tensors = field(default_factory=dict)  # the first validation questions' masks, by step
+
+    @property
+    def history(self) -> list[dict[str, Any]]:
+        """Each step's losses, and each validation's."""
+        return self.losses.rows()
 
     def parts(self, trainable: bool = False) -> nn.ModuleDict:
         frozen = {"encoder": self.recipe.encoder_frozen, "decoder": self.recipe.decoder_frozen, "head": False}
@@ -42,25 +49,12 @@ def new_run(settings: ReaderSettings, recipe: Recipe, head_width: int, seed: int
     return Run(reader, head.to(reader.device).eval(), recipe, seed, is_small(settings))
 
 
-def load_strictly(module: nn.Module, stored: Tensors, names: dict[str, str], path: Path) -> None:
-    """`names` gives the file's name for each of the module's tensors. Every fault is told by that name."""
-    own = module.state_dict()
-    faults = {
-        "lacks": set(names.values()) - set(stored),
-        "has unknown tensors": set(stored) - set(names.values()),
-        "has other shapes for": {n for key, n in names.items() if n in stored and stored[n].shape != own[key].shape},
-    }
-    for fault, keys in faults.items():
-        if keys:
-            raise StudyError(f"{path} {fault} {some_of(keys)}. Check that it was made for this reader and head.")
-    module.load_state_dict({key: stored[name] for key, name in names.items()})
-
-
 def save_run(run: Run, path: Path, settings: ReaderSettings, **notes: Any) -> None:
     """Only what training could change is stored; the notes name the model that the rest comes from."""
     snapshots = {f"snapshot.{step}": masks for step, masks in run.snapshots.items()}
     about = {"reader": settings.model_dump(), "recipe": run.recipe.model_dump(), "seed": run.seed}
-    save_tensors(path, run.parts(trainable=True).state_dict() | snapshots, history=run.history, **about, **notes)
+    tensors = run.parts(trainable=True).state_dict() | snapshots | {"history": run.losses.tensor()}
+    save_tensors(path, tensors, **about, **notes)
 
 
 def load_run(path: Path, settings: ReaderSettings | None = None, cache: Path | None = None, **changes: Any) -> Run:
@@ -73,14 +67,13 @@ def load_run(path: Path, settings: ReaderSettings | None = None, cache: Path | N
     trained_on, now = notes.get("models", {}).get("reader"), locate(settings.model).revision
     if trained_on not in (None, now):
         print(f"{path.name} was trained on {trained_on}, and runs on {now}: it may be stale.", file=sys.stderr)
-    run.history = notes["history"]
+    run.losses = stored_history(tensors, notes)
     run.snapshots = {n.removeprefix("snapshot."): tensors.pop(n) for n in list(tensors) if n.startswith("snapshot.")}
-    parts = run.parts(trainable=True)
-    load_strictly(parts, tensors, {key: key for key in parts.state_dict()}, path)
+    load_strictly(run.parts(trainable=True), tensors, path)
     return run
 
 
 def load_authors_run(path: Path, settings: ReaderSettings, recipe: Recipe, head_width: int) -> Run:
     stored, run = read_checkpoint(path), new_run(settings, recipe, head_width, seed=0)
-    load_strictly(run.parts(), stored, {key: authors_key(key) for key in run.parts().state_dict()}, path)
+    load_strictly(run.parts(), stored, path, authors_key)
     return run

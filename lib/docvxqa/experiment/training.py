@@ -2,23 +2,26 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 import torch
 from docvxqa.core.errors import StudyError
 from docvxqa.core.example import Example
+from docvxqa.core.reader import Batch
 from docvxqa.core.settings import TrainSettings
+from docvxqa.experiment.history import TERMS, read_log
+from docvxqa.experiment.prefetching import prefetched
 from docvxqa.experiment.runs import Run
 from docvxqa.method.losses import PriorMaps
 from docvxqa.method.step import soft_mask, training_losses
 from docvxqa.recipes.selecting import gradient_clearing_of, objective_of
-from docvxqa.store.processes import average_across_processes, chunks, my_share, process, progress
+from docvxqa.store.processes import average_across_processes, chunks, from_first_process, my_share, process, progress
 from docvxqa.store.tensors import Tensors, load_if_sound, save_tensors
 
 PriorOf = Callable[[Example], PriorMaps]
-TERMS = ("total", "answer", "unmasked_answer", "l1", "total_variation", "prior")
 WATCHED = 2  # validation questions whose masks are kept at every check
 
 
@@ -39,16 +42,23 @@ def pass_size(run: Run, settings: TrainSettings) -> int:
     return settings.pass_size or math.ceil(settings.batch_size / processes)
 
 
-def mean_losses(run: Run, examples: Sequence[Example], prior_of: PriorOf, size: int) -> dict[str, float]:
-    """Where gradients are on, this process's share of theirs is added up too."""
-    means = torch.zeros(len(TERMS), device=run.reader.device)
-    for part in my_share(chunks(examples, size)):
-        priors = [prior_of(example) for example in part]
-        terms = training_losses(run.reader, run.head, run.reader.prepare(part), priors, objective_of(run.recipe))
-        weight = process().num_processes * len(part) / len(examples)
+def mean_losses(
+    run: Run, examples: Sequence[Example], prior_of: PriorOf, size: int, ready: Iterable[Batch] | None = None
+) -> dict[str, float]:
+    """Where gradients are on, this process's share of theirs is added up too. `ready` is that share, prepared."""
+    means, statistics = torch.zeros(len(TERMS), device=run.reader.device), None
+    for batch in ready or map(run.reader.prepare, my_share(chunks(examples, size))):
+        terms = training_losses(
+            run.reader, run.head, batch, list(map(prior_of, batch.examples)), objective_of(run.recipe)
+        )
+        weight = process().num_processes * len(batch.examples) / len(examples)
         if torch.is_grad_enabled():
             (weight * terms["total"]).backward()
         means += weight * torch.stack([terms[name].detach() for name in TERMS])
+        statistics = statistics or [buffer.clone() for buffer in run.head.buffers()]
+    # Batch norm's running statistics follow the first pass alone, as under the released code's DataParallel.
+    for buffer, first in zip(run.head.buffers(), statistics or run.head.buffers(), strict=True):
+        buffer.copy_(from_first_process(first))
     average_across_processes([means])
     return dict(zip(TERMS, means.tolist(), strict=True))
 
@@ -62,11 +72,16 @@ def new_optimiser(run: Run, settings: TrainSettings) -> torch.optim.Optimizer:
 
 
 def take_step(
-    run: Run, optimiser: torch.optim.Optimizer, examples: Sequence[Example], prior_of: PriorOf, size: int
+    run: Run,
+    optimiser: torch.optim.Optimizer,
+    examples: Sequence[Example],
+    prior_of: PriorOf,
+    size: int,
+    ready: Iterable[Batch] | None = None,
 ) -> dict[str, float]:
     parts = run.parts(trainable=True).train()
     run.reader.encoder.train()  # even if frozen: the mask's gradient passes through, and checkpointing needs this mode
-    losses = mean_losses(run, examples, prior_of, size)
+    losses = mean_losses(run, examples, prior_of, size, ready)
     if not math.isfinite(losses["total"]):
         raise StudyError("The training loss is no longer finite. Lower train.reader_lr or train.head_lr.")
     for weight in parts.parameters():
@@ -89,12 +104,13 @@ def save_progress(path: Path, run: Run, optimiser: torch.optim.Optimizer, best: 
         **{str(index): state for index, state in optimiser.state_dict()["state"].items()},
     }
     tensors = {f"{group}/{name}": tensor for group, members in groups.items() for name, tensor in members.items()}
-    save_tensors(path, tensors, step=step, history=run.history)
+    save_tensors(path, tensors, step=step, log=run.losses.log(path.with_suffix(".losses")))
 
 
 def restore_progress(path: Path, run: Run, optimiser: torch.optim.Optimizer) -> tuple[int, Tensors]:
     """The step to go on from, and the best weights so far."""
-    if (stored := load_if_sound(path)) is None:
+    stored = load_if_sound(path)
+    if stored is None or (losses := read_log(path.with_suffix(".losses"), *stored[1]["log"])) is None:
         return 0, {}
     (tensors, notes), parts = stored, run.parts(trainable=True)
     groups: dict[str, Tensors] = defaultdict(dict)
@@ -106,7 +122,7 @@ def restore_progress(path: Path, run: Run, optimiser: torch.optim.Optimizer) -> 
         parts.get_parameter(name).grad = gradient.to(run.reader.device)
     state = {int(group): members for group, members in groups.items() if group.isdigit()}
     optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
-    run.history, run.snapshots = notes["history"], groups["snapshot"]
+    run.losses, run.snapshots = losses, groups["snapshot"]
     return notes["step"], groups["best"]
 
 
@@ -117,6 +133,7 @@ def train(
     validation: Sequence[Example],
     prior_of: PriorOf,
     progress_file: Path,
+    loaders: int = 0,
 ) -> None:
     """Train in place, and end on the checked weights with the lowest validation loss."""
     optimiser, parts, size = new_optimiser(run, settings), run.parts(trainable=True), pass_size(run, settings)
@@ -125,6 +142,10 @@ def train(
     rates = [group["lr"] for group in optimiser.param_groups]
     start, best = restore_progress(progress_file, run, optimiser)
 
+    @lru_cache(maxsize=1)
+    def drawn(step: int) -> list[Example]:
+        return batch_at(step - 1, examples, settings.batch_size, run.seed)
+
     @torch.no_grad()
     def take_snapshot(step: int) -> None:
         batch = run.reader.prepare((validation or examples)[:WATCHED])
@@ -132,19 +153,21 @@ def train(
 
     if start == 0:
         take_snapshot(0)
-    for step in progress(range(start + 1, steps + 1), progress_file.stem, initial=start, total=steps):
+    ahead = prefetched(
+        run.reader, range(start + 1, steps + 1), lambda step: my_share(chunks(drawn(step), size)), loaders
+    )
+    for step, ready in enumerate(progress(ahead, progress_file.stem, initial=start, total=steps), start + 1):
         for group, rate in zip(optimiser.param_groups, rates, strict=True):
             group["lr"] = rate * (1 - (step - 1) / steps) if settings.decay else rate
-        batch = batch_at(step - 1, examples, settings.batch_size, run.seed)
-        run.history.append({"split": "train", "step": step, **take_step(run, optimiser, batch, prior_of, size)})
+        run.losses.add("train", step, **take_step(run, optimiser, drawn(step), prior_of, size, ready))
         if step in checks:
             take_snapshot(step)
         if step in checks and validation:
             with torch.no_grad():
                 losses = mean_losses(run, validation, prior_of, size)
-            if all(losses["total"] < row["total"] for row in run.history if row["split"] == "validation"):
+            if losses["total"] < run.losses.best_validation():
                 best = {name: tensor.detach().to("cpu", copy=True) for name, tensor in parts.state_dict().items()}
-            run.history.append({"split": "validation", "step": step, **losses})
+            run.losses.add("validation", step, **losses)
         if step % settings.save_every == 0 and step < steps and process().is_main_process:
             save_progress(progress_file, run, optimiser, best, step)
     optimiser.zero_grad()

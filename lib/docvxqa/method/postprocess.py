@@ -3,6 +3,7 @@
 Maps and masks have one value per slot; `grid.page` lays them out on the page.
 """
 
+import math
 from bisect import bisect_right
 
 import numpy as np
@@ -26,8 +27,14 @@ def above_quantile(values: Values, grid: Grid, level: float) -> Kept:
     return values > np.quantile(grid.page(values), level)
 
 
+def greys(pixels: Float[Tensor, "batch slots values"]) -> Float[Tensor, "batch slots greys"]:
+    """A square patch of three colours as grey, so that the paper's tint is no ink. Any other is left as it is."""
+    in_colour = pixels.shape[-1] == 3 * math.isqrt(pixels.shape[-1] // 3) ** 2 > 3
+    return pixels.unflatten(-1, (-1, 3)) @ pixels.new_tensor([0.299, 0.587, 0.114]) if in_colour else pixels
+
+
 def inked(pixels: Float[Tensor, "batch slots values"]) -> Bool[np.ndarray, "batch slots"]:
-    return (pixels.var(dim=-1) > BLANK_VARIANCE).cpu().numpy()
+    return (greys(pixels).var(dim=-1) > BLANK_VARIANCE).cpu().numpy()
 
 
 def components(page: Bool[np.ndarray, "rows cols"]) -> tuple[np.ndarray, list[tuple[slice, slice]]]:

@@ -3,12 +3,14 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import torch
 from colpali_engine.interpretability import get_similarity_maps_from_embeddings
+from docvxqa.core.example import Example
+from docvxqa.core.settings import PriorSettings
 from docvxqa.method.postprocess import unit_scaled
 from einops import rearrange
 from jaxtyping import Float
@@ -46,31 +48,69 @@ def on_canvas(page: Image.Image, size: Sequence[int]) -> Image.Image:
     return canvas
 
 
+def prompts_of(settings: PriorSettings, config: dict[str, Any], processor: Any) -> dict[str, str]:
+    """What the checkpoint was trained with. Today's colpali-engine no longer frames a query as its models saw it.
+
+    ColPali up to v1.2 follows colpali-engine 0.3.0, v1.3 follows 0.3.4, and ColSmol follows 0.3.6.
+    """
+    if "page_canvas" in config:  # the small one, which knows no prompt
+        return {}
+    # The processor puts a <bos> after the image itself, and colpali-engine's own page prompt would add a second.
+    is_smol, page = config["model_type"] == "idefics3", "<image>Describe the image."
+    if is_smol:
+        content = [{"type": "text", "text": "Describe the image."}, {"type": "image"}]
+        page = processor.apply_chat_template([{"role": "user", "content": content}]).strip()
+    own = "Query: " if is_smol or "v1.3" in settings.model else "Question: "
+    before = own if settings.query_prefix is None else settings.query_prefix
+    return {"page": page, "before": before, "after": processor.query_augmentation_token * 10 + "\n"}
+
+
 @dataclass(frozen=True)
 class ColPaliPrior:
     model: Any
     processor: Any
     lay_out: Any  # `whole_page_maps` or `tiled_maps`
+    prompts: dict[str, str] = field(default_factory=dict)  # for the `page`, and `before` and `after` a text
 
     @torch.no_grad()
+    def embed_page(self, page: Image.Image) -> tuple[Any, Tensor]:
+        """The processor's inputs, and an embedding for each of their tokens."""
+        self.processor.visual_prompt_prefix = self.prompts.get("page", self.processor.visual_prompt_prefix)
+        inputs = self.processor.process_images([on_canvas(page, self.canvas_for(page))]).to(self.model.device)
+        inputs.pop("labels", None)
+        return inputs, self.model(**inputs).float()
+
+    def canvas_for(self, page: Image.Image) -> Sequence[int]:
+        return getattr(self.model.config, "page_canvas", page.size)
+
+    @torch.no_grad()
+    def embed_text(self, text: str) -> tuple[list[str], Tensor]:
+        """The text's own tokens and their embeddings. The prompt and the markers are read, and then left out."""
+        tokenizer, before, after = self.processor.tokenizer, self.prompts.get("before", ""), self.prompts.get("after")
+        query = self.processor.process_queries([before + text.replace("<", "< ")], suffix=after).to(self.model.device)
+        ids = query["input_ids"][0].tolist()
+        plain = [i for i, token in enumerate(ids) if token not in tokenizer.all_special_ids]
+        first, last = (
+            sum(token not in tokenizer.all_special_ids for token in tokenizer.encode(part))
+            for part in (before.rstrip(), after or "")
+        )
+        own = plain[first : len(plain) - last]
+        return [tokenizer.decode(ids[i]) for i in own], self.model(**query).float()[:, own]
+
     def token_maps(self, page: Image.Image, texts: Sequence[str]) -> list[tuple[list[str], np.ndarray]]:
         """For each text, its tokens and a map for each. The page is embedded once."""
-        canvas = on_canvas(page, getattr(self.model.config, "page_canvas", page.size))
-        inputs = self.processor.process_images([canvas]).to(self.model.device)
-        inputs.pop("labels", None)
-        page_embeddings, results = self.model(**inputs).float(), []
-        tokenizer = self.processor.tokenizer
-        for text in texts:
-            query = self.processor.process_queries([text.replace("<", "< ")]).to(self.model.device)
-            ids = query["input_ids"][0].tolist()
-            # The markers and padding that the processor adds are no part of the question.
-            own = [i for i, token in enumerate(ids) if token not in tokenizer.all_special_ids]
-            maps = self.lay_out(self.processor, inputs, page_embeddings, self.model(**query).float()[:, own])
-            _, height, width = maps.shape
-            rows, cols = round(height * page.height / canvas.height), round(width * page.width / canvas.width)
-            results.append(([tokenizer.decode(ids[i]) for i in own], maps[:, :rows, :cols].cpu().numpy()))
+        (inputs, embedded), (width, height), results = self.embed_page(page), self.canvas_for(page), []
+        for tokens, embeddings in map(self.embed_text, texts):
+            maps = self.lay_out(self.processor, inputs, embedded, embeddings)
+            rows, cols = round(maps.shape[1] * page.height / height), round(maps.shape[2] * page.width / width)
+            results.append((tokens, maps[:, :rows, :cols].cpu().numpy()))
         return results
 
-    def __call__(self, page: Image.Image, texts: Sequence[str]) -> list[np.ndarray]:
+    def fits(self, pages: Sequence[Tensor], question: str) -> np.ndarray:
+        """Late interaction: for each embedded page, the sum of each token's best match."""
+        asked = self.embed_text(question)[1][0].cpu()
+        return np.array([float((page[0].float() @ asked.T).amax(0).sum()) for page in pages])
+
+    def __call__(self, page: Example, texts: Sequence[str]) -> list[np.ndarray]:
         """The mean over tokens, stretched to [0, 1]. Stretching makes the sum the same as the mean."""
-        return [unit_scaled(maps.sum(0)) for _, maps in self.token_maps(page, texts)]
+        return [unit_scaled(maps.sum(0)) for _, maps in self.token_maps(page.load_page(), texts)]

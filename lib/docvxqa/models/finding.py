@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -10,10 +11,20 @@ from docvxqa.core.errors import StudyError, first_line
 from docvxqa.core.folders import WEIGHTS
 from docvxqa.core.settings import ReaderSettings
 from docvxqa.store.files import file_hash, fingerprint
-from huggingface_hub import hf_hub_download, snapshot_download
+from huggingface_hub import hf_hub_download, model_info, try_to_load_from_cache
 
 HUB_FONT = ("ybelkada/fonts", "Arial.TTF")  # the pretrained Pix2Struct read its questions in this font
-SMALL_FILES = ["*.json", "*.txt", "*.jinja", "*.model"]
+CONFIGS = ["config.json", "adapter_config.json"]
+SMALL_FILES = [
+    *CONFIGS,
+    "generation_config.json",
+    "*token*",
+    "*processor*",
+    "vocab.*",
+    "merges.txt",
+    "*.model",
+    "chat_template.*",
+]
 WEIGHT_FILES = (["model*.safetensors", "adapter_model.safetensors"], ["pytorch_model*.bin"])
 
 
@@ -29,26 +40,24 @@ def weight_files(folder: Path) -> list[Path]:
     return sorted(path for patterns in WEIGHT_FILES for pattern in patterns for path in folder.glob(pattern))
 
 
+def has_vocabulary(folder: Path) -> bool:
+    return any(any(folder.glob(pattern)) for pattern in ("tokenizer.json", "vocab.*", "*.model"))
+
+
 def download(name: str) -> Path:
-    """A complete copy in the cache is used as it is, so that a study never changes model half-way."""
-    attempts = [(True, WEIGHT_FILES[0]), (True, WEIGHT_FILES[1]), (False, WEIGHT_FILES[0]), (False, WEIGHT_FILES[1])]
-    for cached_only, weights in attempts:
-        try:
-            folder = Path(
-                snapshot_download(
-                    name, allow_patterns=SMALL_FILES + weights, ignore_patterns="*/*", local_files_only=cached_only
-                )
-            )
-        except Exception as error:  # the hub's client passes on its HTTP library's errors
-            if cached_only:
-                continue
-            remedy = "Check the name and the network, or set it to a folder that holds the model"
-            raise StudyError(
-                f"Model {name} is no folder and cannot be downloaded ({type(error).__name__}). {remedy}."
-            ) from error
-        if weight_files(folder):
-            break
-    return folder
+    """A whole copy in the cache is used as it is, so that a study never changes model half-way."""
+    try:
+        for config in CONFIGS:
+            folder = Path(found).parent if isinstance(found := try_to_load_from_cache(name, config), str) else None
+            if folder and weight_files(folder) and has_vocabulary(folder):  # another program may have fetched a part
+                return folder
+        # File by file, which mirrors of the hub serve too. The weights come last, since they mark a copy as whole.
+        offered = [file.rfilename for file in model_info(name).siblings or () if "/" not in file.rfilename]
+        small, *kinds = ([f for f in offered if any(fnmatch(f, p) for p in ps)] for ps in (SMALL_FILES, *WEIGHT_FILES))
+        return [Path(hf_hub_download(name, file)) for file in small + (kinds[0] or kinds[1])][0].parent
+    except Exception as error:  # the hub's client passes on its HTTP library's errors
+        cause = f"Model {name} is no folder and cannot be downloaded ({type(error).__name__})"
+        raise StudyError(f"{cause}. Check the name and the network, or give a folder that holds the model.") from error
 
 
 @cache
@@ -57,12 +66,8 @@ def locate(name: str) -> Model:
     folder = local or download(name)
     if not weight_files(folder):
         raise StudyError(f"Model {name} has no weights. Give a hub name, or a folder written by `save_pretrained`.")
-    if local:
-        revision = (
-            f"{folder.name}@{fingerprint([file_hash(path) for path in sorted(folder.iterdir()) if path.is_file()])}"
-        )
-    else:
-        revision = f"{name}@{folder.name}"
+    hashes = [file_hash(path) for path in sorted(folder.iterdir()) if path.is_file()] if local else None
+    revision = f"{folder.name}@{fingerprint(hashes)}" if local else f"{name}@{folder.name}"
     try:
         if (folder / "adapter_config.json").exists():
             base = locate(json.loads((folder / "adapter_config.json").read_bytes())["base_model_name_or_path"])

@@ -9,20 +9,23 @@ import numpy as np
 import torch
 import transformers
 from docvxqa.core.errors import StudyError, first_line, some_of
+from docvxqa.core.example import Example
+from docvxqa.core.grid import Grid
 from docvxqa.core.reader import Reader
-from docvxqa.core.settings import ReaderSettings
-from docvxqa.models.finding import Model, header_font, locate, prior_kind
+from docvxqa.core.settings import PriorSettings, ReaderSettings
+from docvxqa.models.finding import Model, has_vocabulary, header_font, locate, prior_kind
 from docvxqa.models.own import own_reader
 from docvxqa.models.pix2struct import Pix2StructReader
 from docvxqa.models.pix2struct_patches import scaled_patches, typeset_patches
 from docvxqa.models.smolvlm import SmolVLMReader
+from docvxqa.models.words import WordReader
+from docvxqa.store.checkpoints import load_strictly, read_checkpoint
 from docvxqa.store.memo import Memo
 from docvxqa.store.processes import process
 from docvxqa.store.sources import imports_of, source_hash
-from PIL import Image
 from safetensors import SafetensorError
 
-Prior = Callable[[Image.Image, Sequence[str]], list[np.ndarray]]
+Prior = Callable[[Example, Sequence[str]], list[np.ndarray]]
 
 
 def load_weights(model_class: Any, model: Model, **options: Any) -> Any:
@@ -34,7 +37,10 @@ def load_weights(model_class: Any, model: Model, **options: Any) -> Any:
         # An adapter's report covers the adapter alone, so its base is loaded once by itself to be checked.
         for files in filter(None, [model.base, model]):
             loaded: Any = None  # frees the base before the whole is loaded
-            loaded, report = model_class.from_pretrained(str(files.folder), output_loading_info=True, **options)
+            # Given the adapter's folder alone, the library would look its base up again by its hub name.
+            adapter = {"adapter_kwargs": {"_adapter_model_path": str(files.folder)}} if files.base else {}
+            folder = str((files.base or files).folder)
+            loaded, report = model_class.from_pretrained(folder, output_loading_info=True, **adapter, **options)
             missing |= set(report["missing_keys"])
     except (OSError, RuntimeError, ValueError, SafetensorError) as error:
         raise StudyError(f"Model {model.revision} cannot be loaded ({first_line(error)}). Get a fresh copy.") from error
@@ -45,6 +51,13 @@ def load_weights(model_class: Any, model: Model, **options: Any) -> Any:
     return loaded.to(process().device).eval()
 
 
+def load_tokenizer(model: Model) -> Any:
+    """Without its files, transformers makes one that knows no word, and says nothing."""
+    if not has_vocabulary(model.folder):
+        raise StudyError(f"Model {model.revision} has no tokenizer's files in {model.folder}. Get a whole copy.")
+    return transformers.AutoTokenizer.from_pretrained(model.folder)
+
+
 def load_pix2struct(settings: ReaderSettings) -> Pix2StructReader:
     files, font = locate(settings.model), header_font(settings)
     config = transformers.Pix2StructConfig.from_pretrained(files.folder)
@@ -53,10 +66,12 @@ def load_pix2struct(settings: ReaderSettings) -> Pix2StructReader:
     if config.vision_config.dense_act_fn == "gelu_new":  # the same function in one kernel, which stores far less
         config.vision_config.dense_act_fn = "gelu_pytorch_tanh"
     model = load_weights(transformers.Pix2StructForConditionalGeneration, files, config=config, dtype=torch.float32)
+    if settings.weights:
+        load_strictly(model, read_checkpoint(Path(settings.weights)), Path(settings.weights))
     if settings.gradient_checkpointing:
         model.encoder.gradient_checkpointing_enable({"use_reentrant": False})
     patch = partial(scaled_patches, budget=settings.max_patches, font=font) if font else typeset_patches
-    tokenizer = transformers.AutoTokenizer.from_pretrained(files.folder)
+    tokenizer = load_tokenizer(files)
     return Pix2StructReader(model, tokenizer, patch, settings.max_patches, settings.max_answer_tokens, settings.bf16)
 
 
@@ -68,28 +83,44 @@ def load_smolvlm(settings: ReaderSettings, cache: Path | None) -> SmolVLMReader:
     return SmolVLMReader(model, processor, settings.max_answer_tokens, memo)
 
 
+def load_words(settings: ReaderSettings, cache: Path | None) -> WordReader:
+    files, dtype = locate(settings.model), torch.bfloat16 if settings.bf16 else torch.float32
+    if files.base is None:
+        raise StudyError(
+            f"Model {settings.model} is no adapter. The words reader needs one, which `make adapter` tunes."
+        )
+    model = load_weights(transformers.T5ForConditionalGeneration, files, dtype=torch.float32).requires_grad_(False)
+    for name, weight in model.named_parameters():  # the adapter trains, so it stays in single precision
+        weight.data = weight.data.to(torch.float32 if ".lora_" in name or weight.ndim == 1 else dtype)
+    tokenizer = load_tokenizer(files.base)
+    memo = Memo(f"{files.revision} {dtype} {source_hash(imports_of(WordReader.__module__))}", cache)
+    return WordReader(model, tokenizer, settings.max_patches, settings.max_answer_tokens, memo)
+
+
 def load_reader(settings: ReaderSettings, cache: Path | None = None) -> Reader:
     """A fresh copy, which the caller may train or change."""
     if ":" in settings.kind:
         return own_reader(settings)
+    if settings.kind == "words":
+        return load_words(settings, cache)
     return load_smolvlm(settings, cache) if settings.kind == "smolvlm" else load_pix2struct(settings)
 
 
-def load_prior(name: str) -> Prior:
-    files = locate(name)
+def load_prior(settings: PriorSettings) -> Prior:
+    files = locate(settings.model)
     if prior_kind(files) == "ocr":
         from docvxqa.models.ocr import OcrPrior
 
-        return OcrPrior(
-            load_weights(transformers.AutoModel, files), transformers.AutoTokenizer.from_pretrained(files.folder)
-        )
+        tokenizer = load_tokenizer(files)
+        return OcrPrior(load_weights(transformers.AutoModel, files), tokenizer, Grid(settings.cells, settings.cells))
 
     from colpali_engine import models  # slow to import, so only where it is used
-    from docvxqa.models.colpali import ColPaliPrior, tiled_maps, whole_page_maps
+    from docvxqa.models.colpali import ColPaliPrior, prompts_of, tiled_maps, whole_page_maps
 
     model_class, processor_class, lay_out = {
         "colpali": (models.ColPali, models.ColPaliProcessor, whole_page_maps),
         "colsmol": (models.ColIdefics3, models.ColIdefics3Processor, tiled_maps),
     }[prior_kind(files)]
     model = load_weights(model_class, files, dtype=torch.bfloat16 if torch.cuda.is_available() else torch.float32)
-    return ColPaliPrior(model, processor_class.from_pretrained(files.folder), lay_out)
+    processor = processor_class.from_pretrained(files.folder)
+    return ColPaliPrior(model, processor, lay_out, prompts_of(settings, files.config, processor))

@@ -1,11 +1,14 @@
 """Pix2Struct as a reader, at any size."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from docvxqa.core.example import Example
+from docvxqa.core.grid import Grid
 from docvxqa.core.reader import Batch, Look, Slots, stack
 from docvxqa.models.attention import class_activation, roll_down, scramble, standardised_log
 from docvxqa.models.pix2struct_patches import Patches
@@ -16,6 +19,7 @@ from torch import Tensor, nn
 
 IGNORED = -100  # the label that cross-entropy skips
 PAD = 0  # Pix2Struct's padding token, which also starts every answer
+GPU_LENGTHS = 128  # fused GPU kernels plan anew for each shape, so there a length is a multiple of this
 Inputs = Float[Tensor, "batch slots position_and_values"]
 Labels = Int[Tensor, "batch tokens"]
 Bias = Float[Tensor, "batch 1 1 slots"]
@@ -45,6 +49,8 @@ class Wiring:
 
     apply_mask: Callable[[Batch, Slots], Inputs] = mask_pixels
     labels: Callable[[list[list[int]], int], Labels] = answer_labels
+    spelling: Callable[[str], str] = str
+    training_mask: Callable[[Labels], Tensor] | None = None  # of the decoder's own tokens
     pool_attention: Callable[[Tensor, Labels, Tensor], Slots] = mean_over_answer
     features: Callable[[Batch, Tensor, Slots], Tensor] = head_features
 
@@ -62,7 +68,9 @@ def merge_erased(inputs: Inputs, real: Bool[Tensor, "batch slots"]) -> tuple[Inp
         return inputs, real.float()
     first = erased & (erased.cumsum(1) == 1)
     counts = (real & ~erased) + first * erased.sum(1, keepdim=True)
-    order = (counts == 0).to(torch.uint8).argsort(dim=1, stable=True)[:, : int(counts.count_nonzero(1).max())]
+    step = GPU_LENGTHS if inputs.is_cuda else 1
+    length = step * math.ceil(int(counts.count_nonzero(1).max()) / step)
+    order = (counts == 0).to(torch.uint8).argsort(dim=1, stable=True)[:, :length]
     return inputs.take_along_dim(order[..., None], dim=1), counts.take_along_dim(order, dim=1).float()
 
 
@@ -89,9 +97,14 @@ class Pix2StructReader:
         states = torch.ones(1, 1, self.encoder.config.hidden_size)
         return self.wiring.features(one_slot, states, torch.ones(1, 1)).shape[-1]
 
-    def prepare(self, examples: Sequence[Example]) -> Batch:
-        grids, patches = zip(*(self.patch(example.load_page(), example.question) for example in examples), strict=True)
-        return stack(examples, grids, [page.to(self.device) for page in patches], self.slots)
+    def cut(self, example: Example) -> tuple[Grid, np.ndarray]:
+        """The slow part of `prepare`. It needs no device, so another process can do it ahead of time."""
+        grid, patches = self.patch(example.load_page(), example.question)
+        return grid, patches.numpy()
+
+    def prepare(self, examples: Sequence[Example], cut: Sequence[tuple[Grid, np.ndarray]] = ()) -> Batch:
+        grids, patches = zip(*(cut or map(self.cut, examples)), strict=True)
+        return stack(examples, grids, [torch.from_numpy(page).to(self.device) for page in patches], self.slots)
 
     def inputs(self, batch: Batch, mask: Slots | None = None) -> Inputs:
         if mask is None:
@@ -121,9 +134,11 @@ class Pix2StructReader:
 
     def follow(self, states: Tensor, bias: Bias, answers: Sequence[str]) -> tuple[Tensor, Labels, Any]:
         """Teacher forcing: each answer's mean cross-entropy, the labels, and the decoder's output."""
-        labels = self.wiring.labels(self.tokenizer(list(answers))["input_ids"], self.max_answer_tokens).to(self.device)
+        tokens = self.tokenizer(list(map(self.wiring.spelling, answers)))["input_ids"]
+        labels = self.wiring.labels(tokens, self.max_answer_tokens).to(self.device)
         previous = nn.functional.pad(labels[:, :-1].clamp_min(PAD), (1, 0), value=PAD)
-        output = self.decode(previous, states, bias, output_attentions=True, use_cache=False)
+        seen = self.wiring.training_mask(previous) if self.wiring.training_mask and self.encoder.training else None
+        output = self.decode(previous, states, bias, attention_mask=seen, output_attentions=True, use_cache=False)
         losses = nn.functional.cross_entropy(output.logits.float().transpose(1, 2), labels, reduction="none")
         return losses.sum(1) / (labels != IGNORED).sum(1), labels, output
 
@@ -143,9 +158,12 @@ class Pix2StructReader:
         features = self.wiring.features(batch, states.float(), attention)
         return Look(answers, losses.mean(), features, attention)
 
-    def answer_loss(self, batch: Batch, answers: Sequence[str], mask: Slots) -> Float[Tensor, ""]:
+    def answer_losses(self, batch: Batch, answers: Sequence[str], mask: Slots) -> Float[Tensor, " batch"]:
         bias = attention_bias(batch.real.float())
-        return self.follow(self.encode(self.inputs(batch, mask), bias), bias, answers)[0].mean()
+        return self.follow(self.encode(self.inputs(batch, mask), bias), bias, answers)[0]
+
+    def answer_loss(self, batch: Batch, answers: Sequence[str], mask: Slots) -> Float[Tensor, ""]:
+        return self.answer_losses(batch, answers, mask).mean()
 
     @torch.no_grad()
     def rollout(self, batch: Batch) -> Slots:

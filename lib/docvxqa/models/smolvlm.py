@@ -11,6 +11,7 @@ import torch
 from docvxqa.core.example import Example
 from docvxqa.core.grid import Grid
 from docvxqa.core.reader import Batch, Look, Slots, stack
+from docvxqa.method.postprocess import greys
 from docvxqa.models.attention import class_activation, roll_down, scramble, standardised_log
 from docvxqa.models.smolvlm_kernels import speed_up
 from docvxqa.store.memo import Memo
@@ -163,7 +164,7 @@ class SmolVLMReader:
         answers = self.answer(batch) if answers is None else list(answers)
         seen = self.each_page(self.attend, batch, answers)
         by_layer = standardised_log(torch.cat([seen["answer"], seen["question"]], dim=1), batch.real[:, None])
-        features = torch.cat([batch.place_on_page, batch.pixels.std(-1, keepdim=True), by_layer.mT], dim=-1)
+        features = torch.cat([batch.place_on_page, greys(batch.pixels).std(-1, keepdim=True), by_layer.mT], dim=-1)
         upper = slice(seen["answer"].shape[1] // 2, None)
         return Look(answers, seen["loss"].mean(), features, seen["answer"][:, upper].mean(1))
 

@@ -63,3 +63,10 @@ def released_score(truths: Sequence[str], prediction: str) -> tuple[float, float
     prediction, *truths = (text.lower().strip() for text in (prediction, *truths))
     accuracy, anls = match(truths, prediction)
     return (0.0, 0.0) if prediction == "none" else (accuracy, anls if prediction else 0.0)
+
+
+def authors_key(key: str) -> str:
+    """The checkpoint's name for one of our `encoder.`, `decoder.` or `head.` tensors."""
+    if key.startswith("head."):
+        return "mask_head_deocder." + key.removeprefix("head.")  # their spelling
+    return "pix2struct_model." + key

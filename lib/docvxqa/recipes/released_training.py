@@ -83,6 +83,11 @@ def padded_labels(tokens: list[list[int]], limit: int) -> Labels:
     return torch.tensor([(ids + [PAD] * limit)[:limit] for ids in tokens])
 
 
+def without_padding(previous: Labels) -> Tensor:
+    """padded-labels: in training, the decoder does not attend to its padding. At evaluation a misspelling lets it."""
+    return nn.functional.pad(previous[:, 1:] != PAD, (1, 0), value=True)  # the start token is the padding token too
+
+
 def sum_over_predicted(attention: Tensor, labels: Labels, logits: Tensor) -> Slots:
     """padded-labels: a sum over heads, and over as many positions as are predicted not to be padding, less one."""
     positions = torch.arange(labels.shape[1], device=labels.device)
@@ -95,9 +100,18 @@ def raw_features(batch: Batch, states: Tensor, attention: Slots) -> Tensor:
     return torch.cat([batch.positions, states, attention[..., None].expand_as(states)], dim=-1)
 
 
+class SlotNorm(nn.BatchNorm1d):
+    """One page in the narrowest head gives a slot a single value, which has no variance. The stored one stands in."""
+
+    def forward(self, states: Tensor) -> Tensor:
+        if states[:, 0].numel() > 1:
+            return super().forward(states)
+        return nn.functional.batch_norm(states, self.running_mean, self.running_var, self.weight, self.bias)
+
+
 def slot_batchnorm_head(features: int, width: int, slots: int) -> nn.Module:
     """slot-batchnorm: on (batch, slots, width), batch norm takes the slot for its channel."""
     sizes, layers = [features, width, width, width // 4], list[nn.Module]()
     for before, after in zip(sizes, sizes[1:], strict=False):
-        layers += [nn.Linear(before, after), nn.BatchNorm1d(slots), nn.LeakyReLU(0.01)]
+        layers += [nn.Linear(before, after), SlotNorm(slots), nn.LeakyReLU(0.01)]
     return nn.Sequential(*layers, nn.Linear(sizes[-1], 1))

@@ -49,6 +49,8 @@ def wiring_of(recipe: Recipe) -> Wiring:
         **switched_on(
             apply_mask=(recipe.masked_positions, training.mask_positions_too),
             labels=(recipe.padded_labels, training.padded_labels),
+            spelling=(recipe.lower_case, str.lower),
+            training_mask=(recipe.padded_labels, training.without_padding),
             pool_attention=(recipe.padded_labels, training.sum_over_predicted),
             features=(recipe.slot_batchnorm, training.raw_features),
         )

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import seaborn as sns
+from docvxqa.core.settings import RIVALS
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
@@ -14,6 +15,7 @@ PALETTE = [BLUE, ORANGE, GREEN, PURPLE, VERMILION, GREY, "#000000", SKY, "#88225
 MARKERS = ["o", "s", "^", "D", "v", "X", "P", "*", "h", "<", ">"]
 SEES_GOLD = "prior (sees the gold answer)"
 METHOD_ORDER = ["docvxqa", "raw-attention", "rollout", "grad-cam", "prior", "random", "evidence", "random-anywhere"]
+METHOD_ORDER += RIVALS
 
 
 def looks(names: list[Any]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import torch
 from accelerate import PartialState
-from accelerate.utils import reduce
+from accelerate.utils import broadcast, reduce
 from tqdm import tqdm
 
 Item = TypeVar("Item")
@@ -31,6 +31,10 @@ def average_across_processes(tensors: list[torch.Tensor]) -> None:
         mean = reduce(torch.cat([tensor.flatten() for tensor in tensors]), "sum") / process().num_processes
         for tensor, part in zip(tensors, mean.split([tensor.numel() for tensor in tensors]), strict=True):
             tensor.copy_(part.view_as(tensor))
+
+
+def from_first_process(tensor: torch.Tensor) -> torch.Tensor:
+    return broadcast(tensor) if process().num_processes > 1 else tensor
 
 
 def progress(items: Iterable[Item], label: str, **options: Any) -> Iterable[Item]:

@@ -3,7 +3,10 @@
 import difflib
 import re
 import shlex
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import reduce
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +51,22 @@ def merged(base: Any, changes: Any) -> Any:
     return base | {key: merged(base.get(key), value) for key, value in changes.items()}
 
 
+def nested(key: str, value: Any) -> dict[str, Any]:
+    """`train.steps` as `train: {steps: …}`. A data set's own name may hold dots."""
+    in_set = re.fullmatch(r"data\.sets\.(.+?)(?:\.([a-z_]+))?", key)
+    for part in reversed(["data", "sets", *filter(None, in_set.groups())] if in_set else key.split(".")):
+        value = {part: value}
+    return with_recipe_as_section(value)
+
+
+def dotted(values: Any, key: str = "") -> Iterator[tuple[str, Any]]:
+    if not (isinstance(values, dict) and values):
+        yield key, values
+        return
+    for name, value in values.items():
+        yield from dotted(value, f"{key}.{name}" if key else str(name))
+
+
 def with_recipe_as_section(values: dict[str, Any]) -> dict[str, Any]:
     """So that `recipe=released` and `recipe.matrix_l1=false` merge, in either order."""
     return values | {"recipe": {"name": values["recipe"]}} if isinstance(values.get("recipe"), str) else values
@@ -64,7 +83,10 @@ def read_profile(name: str, children: Sequence[str] = ()) -> dict[str, Any]:
     if not isinstance(values, dict):
         raise StudyError(f"params/{name}.yaml must hold `key: value` lines. Compare it with params/smoke.yaml.")
     parent = values.pop("extends", None)
-    return merged(read_profile(parent, [*children, name]) if parent else {}, with_recipe_as_section(values))
+    settings = list(dotted(values)) if values else []
+    if twice := [key for key, count in Counter(key for key, _ in settings).items() if count > 1]:
+        raise StudyError(f"params/{name}.yaml sets {twice[0]} twice. Keep one.")
+    return reduce(merged, starmap(nested, settings), read_profile(parent, [*children, name]) if parent else {})
 
 
 def split_overrides(text: str) -> list[str]:
@@ -82,9 +104,7 @@ def parse_override(override: str) -> dict[str, Any]:
     if not equals:
         raise StudyError(f"Setting {override!r} has no value. Write it as key=value, without spaces around the =.")
     value: Any = parse_yaml(text, f"Setting {key}") if text.startswith(("[", "{")) or text == "null" else text
-    for part in reversed(key.split(".")):
-        value = {part: value}
-    return with_recipe_as_section(value)
+    return nested(key, value)
 
 
 def setting_names(model: type[BaseModel] = Settings, prefix: str = "") -> Iterator[str]:
@@ -129,15 +149,16 @@ def with_given_run(values: dict[str, Any], profile: str) -> dict[str, Any]:
     stored, asked = stored_recipe(notes["recipe"]), values.get("recipe", {})
     if fixed := set(asked) - set(EVALUATION_ONLY):
         raise StudyError(f"recipe.{min(fixed)} acts in training, and a given run is not trained. Leave it out.")
-    reader = {name: notes["reader"][name] for name in ("kind", "model", "max_patches")}
+    reader = {name: notes["reader"].get(name) for name in ("kind", "model", "max_patches", "weights")}
     brought = {"reader": reader, "recipe": stored.model_dump() | asked, "train": {"seeds": [notes["seed"]]}}
     return merged(values, brought | {"run": str(path)})
 
 
 def load_settings(profile: str = "mini", overrides: Sequence[str] = ()) -> Settings:
-    values = read_profile(profile)
-    for override in overrides:
-        values = merged(values, parse_override(override))
+    own, given = read_profile(profile), list(map(parse_override, overrides))
+    if reduce(merged, given, own).get("checkpoint"):
+        own = merged(own, {"reader": {"bf16": False}})  # the authors evaluate their weights in fp32
+    values = reduce(merged, given, own)
     if values.get("run"):
         values = with_given_run(values, profile)
     try:

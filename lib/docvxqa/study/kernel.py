@@ -1,5 +1,7 @@
 """One Jupyter kernel for a whole run. Importing torch and transformers takes longer than most notebooks do."""
 
+import builtins
+import logging
 import os
 import re
 from collections.abc import Iterator
@@ -10,19 +12,36 @@ from typing import Any
 
 import nbformat
 import papermill
-from docvxqa.core.errors import StudyError
+from docvxqa.core.errors import StudyError, first_line
 from docvxqa.store.files import write_text
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from jupyter_core.utils import run_sync
 from nbclient import NotebookClient
+from nbclient.exceptions import DeadKernelError
 
 # Progress bars go to the kernel's own stderr, which must reach the terminal.
 KERNEL_FLAGS = ["--IPKernelApp.capture_fd_output=False", "--HistoryManager.enabled=False", "--log-level=ERROR"]
 # Sharp attention underflows into subnormal floats, which Intel processors take many times longer to multiply.
 # Threads inherit the setting, so it comes before any work; and it is process-wide, so the library never sets it.
 STARTUP = "import torch; torch.set_flush_denormal(True)"
-USERS_ERRORS = ("StudyError", "DamagedFile", "OSError")
+KEPT = "and run the same command again: finished work is kept."
+LESS_MEMORY = f"Lower evaluate.masks_per_pass and train.pass_size, or set OMP_NUM_THREADS=1 for one worker, {KEPT}"
+
+
+def in_one_line(name: str, message: str) -> str | None:
+    """What to tell of an error in a notebook, unless it is a bug, which needs its traceback."""
+    if name in ("StudyError", "DamagedFile"):
+        return message
+    cause = first_line(Exception(message or name))
+    if name == "BrokenProcessPool":
+        return f"A worker was killed, most likely for lack of memory. {LESS_MEMORY}"
+    if name.endswith("MemoryError") or "can't allocate memory" in message:
+        return f"Memory ran out ({cause}). {LESS_MEMORY}"
+    kind = getattr(builtins, name, object)
+    if issubclass(kind, OSError) or re.search(r"\[Errno \d+\]|os error \d+", message):
+        return f"{cause}. Check the path, the right to write there and the free disk space, {KEPT}"
+    return None
 
 
 @dataclass
@@ -47,8 +66,8 @@ class Kernel:
                 str(source), None, parameters, km=self.manager, progress_bar=False, autosave_cell_every=0
             )
         except papermill.PapermillExecutionError as error:
-            if error.ename in USERS_ERRORS:
-                raise StudyError(error.evalue) from error
+            if line := in_one_line(error.ename, error.evalue):
+                raise StudyError(line) from error
             raise RuntimeError(
                 f"{source} failed\n" + re.sub(r"\x1b\[[\d;]*m", "", "\n".join(error.traceback))
             ) from None
@@ -59,9 +78,12 @@ class Kernel:
 @contextmanager
 def kernel() -> Iterator[Kernel]:
     """With no folders to search, a stray `python3` kernelspec cannot point at another interpreter."""
+    logging.getLogger("papermill").addHandler(logging.NullHandler())  # or it would tell of a dead kernel as well
     manager = AsyncKernelManager(kernel_name="python3", kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
     try:
         yield Kernel(manager)
+    except DeadKernelError as error:
+        raise StudyError(f"The kernel was killed, most likely for lack of memory. {LESS_MEMORY}") from error
     finally:
         if manager.has_kernel:
             run_sync(manager.shutdown_kernel)(now=True)

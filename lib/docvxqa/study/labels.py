@@ -13,9 +13,11 @@ PAPER_MODELS = ("google/pix2struct-docvqa-base", "vidore/colpali-v1.2")
 STAND_INS = {
     "mini-reader-2": "a small stand-in Pix2Struct trained here",
     "mini-colpali-2": "a small stand-in ColPali trained here",
+    "words-adapter": "a stand-in that reads words and not pixels, flan-t5-small with an adapter tuned here",
     "mini-reader": "the first small stand-in Pix2Struct, which fails its control",
     "mini-colpali": "the first small stand-in ColPali, which fails its control",
 }
+READER_KINDS = {"pix2struct": "Pix2Struct", "smolvlm": "a frozen stand-in,", "words": "reads words and not pixels,"}
 PRIOR_KINDS = {"colpali": "ColPali", "colsmol": "ColSmol", "ocr": "OCR words, not ColPali, matched by"}
 
 
@@ -23,7 +25,7 @@ def reader_label(plan: Plan) -> str:
     reader = plan.settings.reader
     if ":" in reader.kind:
         return f"the user's own, {reader.kind}"
-    kind = "Pix2Struct" if reader.kind == "pix2struct" else "a frozen stand-in,"
+    kind = READER_KINDS[reader.kind]
     return STAND_INS.get(reader.model) or f"{kind} {locate(reader.model).revision.split('@')[0]}"
 
 
@@ -34,6 +36,11 @@ def prior_label(plan: Plan) -> str:
     )
 
 
+def departures(plan: Plan) -> list[str]:
+    untuned = "pfl" in plan.settings.data.sets and not plan.settings.reader.weights
+    return plan.data.notes + untuned * ["Unlike the paper's, the base reader has no weights fine-tuned on PFL-DocVQA."]
+
+
 def is_paper_setup(plan: Plan) -> bool:
     """The paper's models by their hub names, on all of its data."""
     settings = plan.settings
@@ -41,7 +48,7 @@ def is_paper_setup(plan: Plan) -> bool:
         s.test is None and s.train is None for s in settings.data.sets.values()
     )
     models = (settings.reader.model, settings.prior.model) == PAPER_MODELS
-    return settings.profile.startswith("paper-") and models and whole and not plan.data.notes
+    return settings.profile.startswith("paper-") and models and whole and not departures(plan)
 
 
 def describe_setup(plan: Plan, examples: Sequence[Example] | None = None, training: str = "") -> str:
@@ -62,4 +69,4 @@ def describe_setup(plan: Plan, examples: Sequence[Example] | None = None, traini
         else "This is not the paper's set-up, and these numbers are no reproduction of the paper's."
     )
     facts = f"Reader: {reader_label(plan)}. Prior: {prior_label(plan)}. Data: {sets or 'none'}. Recipe: {training}."
-    return " ".join([f"Profile {settings.profile}.", facts, standing, *plan.data.notes])
+    return " ".join([f"Profile {settings.profile}.", facts, standing, *departures(plan)])

@@ -84,6 +84,7 @@ class Plan:
         }
         files = {
             "font": header_font(self.settings.reader),
+            "weights": self.settings.reader.weights,
             "checkpoint": self.settings.checkpoint,
             "run": self.settings.run,
         }
@@ -123,6 +124,7 @@ class Plan:
         if self.is_older:
             hashes["older folder"] = tool("older_folder").version()
         if stage.name == "report":
+            hashes |= {f"summary/{p.stem}": file_hash(p) for p in sorted(self.root.glob("params/references/*.json"))}
             hashes |= {
                 f"reference/{p.parent.name}": file_hash(p) for p in sorted(self.reference.glob("table*/rows.parquet"))
             }
@@ -131,7 +133,7 @@ class Plan:
     def key(self, stage: Stage) -> str:
         """Changes when the stage's own settings, code or inputs do."""
         own = self.settings.model_dump(
-            include=set(stage.sections), exclude=None if stage.has_rivals else {"evaluate": {"explainers"}}
+            include=set(stage.sections), exclude=None if stage.has_rivals else {"evaluate": {"explainers", "rivals"}}
         )
         if stage.name == "train":
             own["recipe"] = self.settings.recipe.training_fields()

@@ -4,26 +4,29 @@ import json
 import os
 import shutil
 import time
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
+import pandas as pd
 from docvxqa.analysis.paper import read_paper_values
 from docvxqa.core.errors import StudyError, some_of
 from docvxqa.data.sheets import SHAPES
+from docvxqa.data.words import words_of
 from docvxqa.models.finding import is_small, locate, prior_kind
 from docvxqa.store.files import FORMAT_VERSION, UNFINISHED
 from docvxqa.store.own_code import own_object
 from docvxqa.store.tensors import load_tensors
+from docvxqa.study.devices import device_notes
 from docvxqa.study.kernel import Kernel, kernel
 from docvxqa.study.manifest import provenance, write_manifest
 from docvxqa.study.plan import MANIFEST, PARTS, RECEIPT, RUNNING_STAGE, Plan, altered_outputs, read_manifest
 from docvxqa.study.stages import Stage, in_order
 from docvxqa.study.upstream import fetch
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 MOST_PATCHES = max((rows + 1) * cols for rows, cols in SHAPES)  # of a generated page, with its header
-READER_TYPES = {"pix2struct": ("pix2struct",), "smolvlm": ("idefics3", "smolvlm")}
+READER_TYPES = {"pix2struct": ("pix2struct",), "smolvlm": ("idefics3", "smolvlm"), "words": ("t5",)}
 
 
 def is_main() -> bool:
@@ -39,9 +42,10 @@ def preflight(plan: Plan) -> None:
     """Whatever would stop the run hours in stops it now."""
     settings = plan.settings
     read_paper_values(plan.root)
-    if settings.checkpoint and not Path(settings.checkpoint).is_file():
-        raise StudyError(f"The checkpoint {settings.checkpoint} does not exist. Set checkpoint to the authors' file.")
-    for note in plan.data.notes:
+    for name, path in {"checkpoint": settings.checkpoint, "reader.weights": settings.reader.weights}.items():
+        if path and not Path(path).is_file():
+            raise StudyError(f"The checkpoint {path} does not exist. Set {name} to a PyTorch state dict's file.")
+    for note in [*device_notes(settings), *plan.data.notes]:
         say(note)
     for name in (settings.reader.kind, *settings.evaluate.explainers):
         if ":" in name:
@@ -53,10 +57,10 @@ def preflight(plan: Plan) -> None:
         )
     if is_small(settings.reader) and settings.reader.max_patches < MOST_PATCHES:
         raise StudyError(f"The mini reader's pages have up to {MOST_PATCHES} patches. Raise reader.max_patches.")
-    if prior_kind(locate(settings.prior.model)) == "ocr" and not shutil.which("tesseract"):
-        raise StudyError(
-            "The OCR prior needs tesseract, which is not on PATH. Install it, or set prior.model to ColPali."
-        )
+    reads_words = settings.reader.kind == "words" or "answer-lookup" in settings.evaluate.rivals
+    if reads_words or prior_kind(locate(settings.prior.model)) == "ocr":
+        for example in {example.dataset: example for example in plan.data.test}.values():
+            words_of(example)  # asks for tesseract, if these pages need it
     plan.models  # noqa: B018 (finds the font)
     if settings.run:
         seen = set(load_tensors(Path(settings.run))[1].get("documents", ()))
@@ -112,11 +116,25 @@ def run_stage(plan: Plan, stage: Stage, overrides: Sequence[str], shared_kernel:
     say(f"{stage.name}: done in {time.monotonic() - started:.0f} s, in {folder}")
 
 
+@contextmanager
+def only_run_in(folder: Path) -> Iterator[None]:
+    lock = FileLock(folder / ".lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        say(f"Another run is writing to {folder}, so this one waits for it. To run beside it, give another OUT.")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
 def run_stages(plan: Plan, targets: Sequence[str], overrides: Sequence[str]) -> None:
     preflight(plan)
     plan.folder.mkdir(parents=True, exist_ok=True)
     stages = in_order(targets)
-    with FileLock(plan.folder / ".lock") if is_main() else nullcontext(), kernel() as shared_kernel:
+    with only_run_in(plan.folder) if is_main() else nullcontext(), kernel() as shared_kernel:
         if plan.upstream and is_main():
             fetch(str(plan.settings.discrepancies.upstream), plan.upstream)
         for stage in stages:
@@ -132,5 +150,8 @@ def run_stages(plan: Plan, targets: Sequence[str], overrides: Sequence[str]) -> 
             else:
                 say(f"{stage.name}: running")
                 run_stage(plan, stage, overrides, shared_kernel)
+            if stage.name == "priors" and (path := plan.folder / "priors/unreadable.csv").exists():
+                for why in pd.read_csv(path).why.unique():
+                    say(f"Left out of training: {why}")
             if stage.name.startswith("discrepancies") and not reason and is_main():
                 say((plan.folder / stage.name / "source.txt").read_text(encoding="utf-8").strip())

@@ -22,7 +22,7 @@ class Stage:
     needs: tuple[str, ...] = ("priors", "train", "controls")
     trains_more: bool = False  # has nothing to show without further training runs
     training: str = ""  # what to say of recipe and seeds, where they are not the profile's
-    has_rivals: bool = False  # tests the user's own explainers
+    has_rivals: bool = False  # tests today's rivals and the user's own explainers
     one_check: bool = False  # of the audit, alone
 
 
@@ -85,5 +85,6 @@ def stage_code(stage: Stage, root: Path, settings: Settings) -> str:
     """A hash of the stage's notebooks and of the user's own code that the settings name, with all that they import."""
     cells = [cell for name in stage.notebooks for cell in nbformat.read(root / f"notebooks/{name}.ipynb", 4).cells]
     code = [TransformerManager().transform_cell(cell.source) for cell in cells if cell.cell_type == "code"]
-    own = imports_of(settings.reader.kind, *settings.data.sets, *settings.evaluate.explainers * stage.has_rivals)
+    functions = list(settings.evaluate.functions.values())
+    own = imports_of(settings.reader.kind, *settings.data.sets, *functions * stage.has_rivals)
     return fingerprint([cell.source for cell in cells], source_hash([*code, *own], root))

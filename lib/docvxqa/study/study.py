@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -22,6 +23,7 @@ from docvxqa.data.catalogue import Data, load_data
 from docvxqa.experiment.evaluation import Measure, Selection, evaluate_batch
 from docvxqa.experiment.explainers import Explainer, baseline, can_give
 from docvxqa.experiment.own_explainers import own_explainer
+from docvxqa.experiment.prefetching import prefetched
 from docvxqa.experiment.priors import Pages, make_priors, prior_files, prior_lookup, read_priors
 from docvxqa.experiment.runs import Run, load_authors_run, load_run, save_run
 from docvxqa.experiment.trainer import Trainer
@@ -32,11 +34,12 @@ from docvxqa.models.loading import load_reader
 from docvxqa.recipes.selecting import rules_of, wired
 from docvxqa.show.pictures import gallery, one_per_set
 from docvxqa.store.files import fingerprint
+from docvxqa.store.memo import Memo, forgetting
 from docvxqa.store.processes import chunks, my_share, process, progress
 from docvxqa.store.profiles import load_settings
 from docvxqa.store.rows import is_sound, read_rows, write_rows
 from docvxqa.store.sources import imports_of, source_hash
-from docvxqa.store.tensors import Tensors, checksum, load_if_sound
+from docvxqa.store.tensors import Tensors, checksum, load_if_sound, load_tensors
 from docvxqa.store.workers import side_by_side, worker_count
 from docvxqa.study.labels import describe_setup
 from docvxqa.study.plan import PARTS, RUNNING_STAGE, Plan
@@ -45,6 +48,8 @@ from docvxqa.study.writing import StageFolder
 from IPython.display import Image, Markdown
 
 BATCHES_PER_PART = 10
+TIMED = 8  # questions
+SAMPLE = 20  # the first questions of each set, whose masks are stored in the rows
 Result = TypeVar("Result")
 
 
@@ -58,9 +63,11 @@ class Study(StageFolder):
     def settings(self) -> Settings:
         return self.plan.settings
 
-    @property
+    @cached_property
     def data(self) -> Data:
-        return self.plan.data
+        """Less the training questions whose pages the `priors` stage could not read."""
+        path = self.plan.folder / "priors" / "unreadable.csv"
+        return self.plan.data.without(set(pd.read_csv(path).question) if path.exists() else ())
 
     @property
     def setup(self) -> Markdown:
@@ -89,12 +96,12 @@ class Study(StageFolder):
         return self.show("pages", gallery(one_per_set(self.data.test), arms, rules_of(self.settings.recipe)))
 
     def side_by_side(self, jobs: Sequence[Callable[[], Result]]) -> list[Result]:
-        """Each job's result. With the small reader, the jobs share out the cores. No two should train one run."""
+        """Each job's result. With a light reader, the jobs share out the cores. No two should train one run."""
 
         def reporting(job: Callable[[], Result]) -> tuple[Result, set[Path], set[int]]:
             return job(), self.used, self.seeds
 
-        workers = worker_count() if is_small(self.settings.reader) else 1
+        workers = worker_count() if is_small(self.settings.reader) or self.settings.reader.kind == "words" else 1
         _ = self.key, self.training_key, self.priors  # once, and not in every worker
         reports = side_by_side([partial(reporting, job) for job in jobs], self.stage, workers)
         for _, used, seeds in reports:
@@ -112,14 +119,19 @@ class Study(StageFolder):
     def prior_files(self, *splits: Sequence[Example]) -> dict[Path, Pages]:
         """Split by split, so that more test questions leave the training priors, and the runs, as they are."""
         folder = self.plan.folder / "priors" / "maps"
-        splits = splits or (self.data.train, self.data.validation, self.data.test)
+        splits = splits or (self.plan.data.train, self.plan.data.validation, self.plan.data.test)
         return {
             path: pages for split in splits for path, pages in prior_files(self.settings.prior, split, folder).items()
         }
 
     def make_priors(self) -> None:
-        make_priors(self.settings.prior, files := self.prior_files())
+        make_priors(
+            self.settings.prior, files := self.prior_files(), {*self.plan.data.train, *self.plan.data.validation}
+        )
         self.used.update(files)
+        unreadable = {key: why for path in files for key, why in load_tensors(path)[1]["unreadable"].items()}
+        self.save_table("unreadable", pd.DataFrame(unreadable.items(), columns=["question", "why"]))
+        self.data = self.plan.data.without(unreadable)
 
     @cached_property
     def priors(self) -> Tensors:
@@ -131,6 +143,10 @@ class Study(StageFolder):
 
     def first_of_each_set(self, count: int | None) -> list[Example]:
         return [e for name in self.settings.data.sets for e in [e for e in self.data.test if e.dataset == name][:count]]
+
+    @cached_property
+    def sample(self) -> list[Example]:
+        return self.first_of_each_set(SAMPLE)
 
     def with_true_evidence(self, count: int) -> list[Example]:
         """Test questions that have labelled boxes, perhaps more than the tables use, with their priors made."""
@@ -145,7 +161,7 @@ class Study(StageFolder):
     def training_key(self) -> str:
         """All that a run depends on, but for its recipe and seed."""
         settings = self.settings.model_dump(include={"reader", "train"}, exclude={"train": SHAPES_NO_RUN})
-        priors = checksum(read_priors(list(self.prior_files(self.data.train, self.data.validation))))
+        priors = checksum(read_priors(list(self.prior_files(self.plan.data.train, self.plan.data.validation))))
         questions = [self.plan.questions[split] for split in ("train", "validation")]
         code = imports_of(Trainer.__module__, self.settings.reader.kind, *self.settings.data.sets)
         return fingerprint(settings, self.plan.models, questions, priors, source_hash(code, self.plan.root))
@@ -156,13 +172,24 @@ class Study(StageFolder):
 
     @cached_property
     def trainer(self) -> Trainer:
-        return Trainer(self.settings.reader, self.data, self.priors, self.plan.folder / "cache")
+        memo = Memo(self.training_key, self.plan.folder / "cache")
+        return Trainer(self.settings.reader, self.data, self.priors, memo, self.settings.data.loaders)
 
     def rivals(self) -> dict[str, Explainer]:
-        """The paper's baselines that this reader can give, then the user's own explainers."""
-        base, own = self.base(), self.settings.evaluate.explainers
-        built_in = [baseline(name, base, self.prior_of) for name in BASELINES if can_give(base, name)]
-        return {explainer.method: explainer for explainer in [*built_in, *(own_explainer(name, base) for name in own)]}
+        """The paper's baselines that this reader can give, then today's rivals and the user's own explainers."""
+        base, functions = self.base(), self.settings.evaluate.functions
+        built_in = {name: baseline(name, base, self.prior_of) for name in BASELINES if can_give(base, name)}
+        return built_in | {name: replace(own_explainer(f, base), method=name) for name, f in functions.items()}
+
+    def seconds_per_question(self, explainer: Explainer) -> float:
+        """On a few test questions, with no pass remembered."""
+        batch, started = (
+            self.base().prepare(self.data.test[-min(TIMED, self.settings.evaluate.batch_size) :]),
+            time.perf_counter(),
+        )
+        with forgetting():
+            explainer.maps(batch)
+        return (time.perf_counter() - started) / len(batch.examples)
 
     def run(self, name: str, recipe: Recipe, seed: int, twice_as_long: bool = False) -> Run:
         """The model for this recipe and seed: loaded if any stage has trained it, else trained now."""
@@ -178,12 +205,13 @@ class Study(StageFolder):
         path = min(found, default=self.folder / "runs" / f"{name}-{ending}.safetensors")
         if load_if_sound(path) is None:
             training = settings.train.twice_as_long() if twice_as_long else settings.train
-            run = self.trainer.train(recipe, seed, training, unfinished := path.with_suffix(".progress"))
+            run = self.trainer.train(recipe, seed, training, path.with_suffix(".progress"))
             if process().is_main_process:
                 documents = sorted({f"{example.dataset}/{example.document_id}" for example in self.data.train})
                 notes = {"models": self.plan.models, "questions": len(self.data.train), "documents": documents}
                 save_run(run, path, settings.reader, **notes)
-                unfinished.unlink(missing_ok=True)
+                for ending in (".progress", ".losses"):
+                    path.with_suffix(ending).unlink(missing_ok=True)
             del run
             process().wait_for_everyone()
         self.used.add(path)
@@ -236,8 +264,12 @@ class Study(StageFolder):
         label = " ".join([explainer.method, *map(str, tags.values())])
         for path, part in progress(my_share(list(zip(paths, parts, strict=True))), label):
             if self.by_hand or not is_sound(path):
-                batches = (reader.prepare(batch) for batch in progress(chunks(part, size), "questions"))
-                write_rows(path, pd.DataFrame([row for batch in batches for row in evaluate_batch(batch, *options)]))
+                turns = [[batch] for batch in chunks(part, size)]
+                ahead = prefetched(reader, range(len(turns)), turns.__getitem__, self.settings.data.loaders)
+                batches = progress(ahead, "questions", total=len(turns))
+                rows = pd.DataFrame([row for (batch,) in batches for row in evaluate_batch(batch, *options)])
+                in_sample = (rows.dataset + "/" + rows.question_id).isin([example.key for example in self.sample])
+                write_rows(path, rows.assign(kept=rows.kept.where(in_sample, "")))
         process().wait_for_everyone()
         found = pd.concat(map(read_rows, paths), ignore_index=True)
         return found.assign(setting="".join(f"{key}={value} " for key, value in tags.items()) + found.setting, **tags)

@@ -7,7 +7,6 @@ from typing import Any
 import pandas as pd
 from docvxqa.analysis import METRICS, Difference, differences_table
 from docvxqa.analysis.verdicts import metric_name
-from docvxqa.core.recipe import PIX2STRUCT_ONLY
 from docvxqa.core.settings import Settings
 from docvxqa.notebook import difference
 from docvxqa.recipes import DEPARTURES, Recipe
@@ -74,8 +73,8 @@ def plan_arms(settings: Settings, stage: str = "discrepancies") -> list[Arm]:
         trains, reason = recipe.training_fields() != start.training_fields(), ""
         changed = {field for field, value in recipe if value != getattr(start, field)}
         affordable = scope == "all" or (scope == "main" and name in (*MAIN, *DEPARTURES))
-        if settings.reader.kind != "pix2struct" and changed & {*PIX2STRUCT_ONLY, "quantile_threshold"}:
-            reason = "not exercised: it applies to Pix2Struct only"
+        if (fixed := settings.reader.fixed_switches) and changed & {*fixed, "quantile_threshold"}:
+            reason = "not exercised: it does not apply to this reader"
         elif trains and not affordable:
             remedy = "set discrepancies.train=all" if settings.trains else "there is only the given run"
             reason = f"not run: it needs training; {remedy}"
@@ -123,6 +122,9 @@ def effects_table(rows: pd.DataFrame, start: str, idle: Mapping[str, str]) -> pd
     return table.sort_values("comparison", key=lambda names: names.map(order.index), kind="stable")
 
 
+EXTRAS = ["detectable", "seed_spread", "n", "seeds"]  # an older run lacks the last
+
+
 def ranked_effects(effects: pd.DataFrame) -> pd.DataFrame:
     """One line per arm, as text. A star marks a detected change."""
 
@@ -132,7 +134,7 @@ def ranked_effects(effects: pd.DataFrame) -> pd.DataFrame:
 
     cells = effects.assign(cell=[cell(row) for row in effects.itertuples()])
     wide = cells.pivot(index="comparison", columns="metric", values="cell")[[metric_name(m) for m in METRICS]]
-    anls = effects[effects.metric == "ANLS"].set_index("comparison")
+    anls = effects[effects.metric == "ANLS"].set_index("comparison").reindex(columns=[*EXTRAS, "note"])
     extras = anls[["detectable", "seed_spread"]].map("{:.3f}".format, na_action="ignore").add_prefix("ANLS ")
     extras[["n", "seeds"]] = anls[["n", "seeds"]].astype("Int64").astype("string")
     table = extras.join(wide)[[*wide, *extras]].join(anls.note).astype(object).fillna("")

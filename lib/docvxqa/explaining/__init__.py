@@ -1,0 +1,76 @@
+"""Explain one answer in one document."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from docvxqa.core.errors import StudyError
+from docvxqa.core.folders import shipped_run, study_root
+from docvxqa.data.pages import Document, checked, open_document
+from docvxqa.explaining.explanation import BLANK, Explanation
+from docvxqa.store.profiles import load_settings
+from PIL import Image
+
+MAX_QUESTION = 300  # characters
+
+
+def run_of(profile: str) -> Path:
+    if shipped_run(profile).exists():
+        return shipped_run(profile)
+    from docvxqa.study.plan import main_run  # slow to import
+
+    return main_run((study_root() or Path()) / "outputs" / profile)
+
+
+def explain(
+    page: str | Path | Image.Image | Document,
+    question: str,
+    *,
+    profile: str = "smolvlm",
+    run: str | Path | None = None,
+    page_number: int | None = 1,
+    k: int | None = None,
+    threshold: float | None = None,
+    checkpoint: str | Path | None = None,
+) -> Explanation:
+    """Answer a question about a page, find the boxes that the answer rests on, and answer again from them alone.
+
+    `page` is an image, or the path of an image or a PDF. With `page_number=None` the page that fits the question best
+    is found first. `profile` gives the threshold and k unless they are given, and the trained model unless `run` names
+    a trained run's file or `checkpoint` the authors'. Raises `StudyError`, with a one-line message, for bad input.
+    """
+    question = " ".join(question.split())
+    if not 0 < len(question) <= MAX_QUESTION:
+        raise StudyError(f"The question has {len(question)} characters. Ask one of 1 to {MAX_QUESTION}.")
+    if run and checkpoint:
+        raise StudyError("Give either a run or a checkpoint.")
+    given = {"evaluate.k": k, "evaluate.threshold": threshold, "checkpoint": checkpoint}
+    profile = "paper-docvqa" if checkpoint and profile == "smolvlm" else profile  # whose reader the authors' fits
+    settings = load_settings(profile, [f"{name}={value}" for name, value in given.items() if value is not None])
+    document = (
+        page if isinstance(page, Document) else None if isinstance(page, Image.Image) else open_document(Path(page))
+    )
+    count, notes = document.count() if document else 1, []
+    if not (model := Path(checkpoint or run or run_of(profile))).is_file():
+        raise StudyError(
+            f"{model} does not exist. Choose a file from a stage's runs/ folder, or the authors' checkpoint."
+        )
+
+    if document and count > 1 and page_number is None:
+        from docvxqa.explaining.searching import ranked_pages  # this and the next import torch, which takes seconds
+
+        number, *others = ranked_pages(document, question, settings.prior)
+        notes.append(f"Page {number} of {count} fits the question best, then {' and '.join(map(str, others[:2]))}.")
+    else:
+        number = 1 if page_number is None or not document else page_number
+        unread = f"Only page {number} of {count} was read, and {count - 1} not."
+        notes += [f"{unread} To search them all, give page_number=None or --find-page."] * (count > 1)
+    picture = document.page(number) if document else checked(page, "The page")  # type: ignore[arg-type]
+    if np.ptp(np.asarray(picture.convert("L"))) == 0:
+        return Explanation("", "", 0.0, [], False, " ".join([BLANK, *notes]), picture, number)
+
+    from docvxqa.explaining.reading import read
+
+    reading = read(picture, document.words(number) if document else (), question, model, settings)
+    found = reading.explanation(settings.evaluate.threshold, settings.evaluate.k)
+    return replace(found, page_number=number, note=" ".join([found.note, *notes]).strip())

@@ -1,0 +1,50 @@
+"""What `explain` returns."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+BLANK = "The page is blank, so there is nothing to explain."
+PixelBox = tuple[int, int, int, int]
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Boxes are (x0, y0, x1, y1) in pixels of `page`, which is upright, the best first."""
+
+    answer: str
+    masked_answer: str
+    pixel_ratio: float
+    boxes: list[PixelBox]
+    survives: bool  # whether the masked page gives the same answer
+    note: str
+    page: Image.Image = field(repr=False, compare=False)
+    page_number: int = 1
+    text: list[str] = field(default_factory=list)  # the words in each box
+    mask: np.ndarray = field(default_factory=lambda: np.zeros((1, 1)), repr=False, compare=False)  # soft, by patch
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "page"} | {
+            "mask": self.mask.round(3).tolist()
+        }
+
+    def picture(self) -> Image.Image:
+        """The page, dimmed outside the boxes."""
+        from docvxqa.show.drawing import spotlight  # slow to import
+
+        return spotlight(self.page, self.boxes)
+
+    def _repr_png_(self) -> bytes | None:
+        (picture := self.picture()).thumbnail((900, 900))
+        return picture._repr_png_()
+
+    def __str__(self) -> str:
+        fate = "it survives" if self.survives else "it does not survive"
+        lines = [
+            f"Answer: {self.answer}",
+            f"From the boxes alone: {self.masked_answer} ({fate} masking)",
+            f"Kept: {self.pixel_ratio:.0%} of the page, in {', '.join(map(str, self.boxes)) or 'no box'}",
+        ]
+        return "\n".join(lines * bool(self.answer or self.boxes) + [self.note] * bool(self.note))

@@ -1,0 +1,66 @@
+"""A page's words as tokens, and how they lie on its patches."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from docvxqa.core.example import Word
+from docvxqa.core.grid import Box, Grid, overlaps
+from docvxqa.data.words import in_lines
+from docvxqa.models.t5 import Tokens
+from jaxtyping import Float, Int
+from torch import Tensor
+
+MOST_TOKENS = 1200  # of a page. Words past them are not read
+GAP, LINE_END = "|", "•"  # they tell where a value ends, and belong to the word before them
+SHARPNESS = 3  # a word counts as its kept share to this power, since attention finds a word that is merely faint
+
+
+@dataclass(frozen=True)
+class WordPage:
+    words: list[Word]  # those that are read, in reading order
+    ids: Int[Tensor, " tokens"]
+    owners: Int[Tensor, " tokens"]  # each token's word
+
+    def asking(self, question: Sequence[int], kept: Float[Tensor, " words"]) -> Tokens:
+        """Soft and hard masks take this one path. A word at 0 gets no attention, so it is left out."""
+        weights = torch.cat([kept[self.owners.to(kept.device)], kept.new_ones(len(question))])
+        (places,) = weights.nonzero(as_tuple=True)
+        ids = torch.cat([self.ids, self.ids.new_tensor(question)]).to(kept.device)
+        return Tokens(ids[places], places, SHARPNESS * weights[places].clamp_min(1e-20).log()).padded()
+
+    def shares(self, grid: Grid, slots: int) -> Float[Tensor, "slots words"]:
+        """How much of each word's box lies on each patch. Sparse."""
+        x0, y0, x1, y1 = np.array([word.box for word in self.words]).reshape(-1, 4).T
+        down, across = overlaps(grid.y_edges, y0, y1).round(6), overlaps(grid.x_edges, x0, x1).round(6)
+        rows, cols, words = np.nonzero((down > 0)[:, None] & (across > 0))
+        areas = down[rows, words] * across[cols, words]
+        places = torch.from_numpy(np.stack([rows * grid.cols + cols, words]))
+        shares = torch.from_numpy(areas / np.bincount(words, areas)[words]).float()
+        with torch.sparse.check_sparse_tensor_invariants():
+            return torch.sparse_coo_tensor(places, shares, (slots, len(self.words))).coalesce()
+
+
+def has_area(box: Box) -> bool:
+    """On the page. A word that no patch holds could not be masked."""
+    return min(box[2], 1) - max(box[0], 0) > 1e-5 and min(box[3], 1) - max(box[1], 0) > 1e-5
+
+
+def word_page(words: Sequence[Word], tokenizer: Any) -> WordPage:
+    ordered, texts = [], []
+    for line in in_lines(word for word in words if has_area(word.box)):
+        for phrase in line:
+            ordered += phrase
+            texts += [word.text for word in phrase]
+            texts[-1] += f" {LINE_END if phrase is line[-1] else GAP}"
+    tokens = tokenizer(texts, add_special_tokens=False, split_special_tokens=True)["input_ids"] if texts else []
+    lengths = torch.tensor([len(ids) for ids in tokens], dtype=torch.long)
+    count = int((lengths.cumsum(0) <= MOST_TOKENS).sum())
+    ids = torch.tensor([token for ids in tokens[:count] for token in ids], dtype=torch.long)
+    return WordPage(ordered[:count], ids, torch.arange(count).repeat_interleave(lengths[:count]))
+
+
+def question_ids(question: str, tokenizer: Any) -> list[int]:
+    return tokenizer(f"Question: {question}", split_special_tokens=True)["input_ids"]

@@ -1,0 +1,97 @@
+"""Every set-up's verdicts side by side: a run's summary, the committed ones, and what they say together."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, get_args
+
+import pandas as pd
+from docvxqa.analysis import QUESTION
+from docvxqa.analysis.verdicts import Verdict
+from docvxqa.core.folders import template_root
+from docvxqa.data.generated import GENERATED
+from docvxqa.store.files import FORMAT_VERSION
+from docvxqa.store.rows import read_rows
+from docvxqa.study.plan import read_manifest
+
+from report.names import READERS, SET_NAMES
+from report.verdicts import QUESTIONS, Record
+
+Summary = dict[str, Any]
+SUMMARIES = "params/references"
+ORDER = ["words", "smolvlm", "mini"]  # real pages first
+SHOWN = ("id", "claim", "verdict", "evidence", "effect", "withheld_because", "stage")
+
+
+def summary_of(folder: Path, verdicts: Sequence[Record]) -> Summary:
+    manifest, rows = read_manifest(folder / "table1") or {}, read_rows(folder / "table1" / "rows.parquet")
+    settings, sets = manifest["settings"], list(rows.dataset.unique())
+    reader = settings["reader"]["kind" if ":" in settings["reader"]["kind"] else "model"]
+    return {
+        "format_version": FORMAT_VERSION,
+        "profile": settings["profile"],
+        "reader": READERS.get(reader, Path(reader).name),
+        "data": "generated pages"
+        if set(sets) <= set(GENERATED)
+        else " and ".join(SET_NAMES.get(name, name) for name in sets),
+        "real": not set(sets) <= set(GENERATED),
+        "papers_own": "These are the paper's models and data." in manifest.get("setup", ""),
+        "questions": len(rows[QUESTION].drop_duplicates()),
+        "seeds": rows[rows.method == "docvxqa"].seed.nunique(),
+        "rows": manifest["outputs"]["rows.parquet"],
+        "verdicts": {record["id"]: {name: record[name] for name in SHOWN} for record in verdicts},
+    }
+
+
+def references(root: Path) -> list[Summary]:
+    """An older study's folder has none, and gets those that came with the package."""
+    paths = sorted((root / SUMMARIES).glob("*.json")) or sorted((template_root() / SUMMARIES).glob("*.json"))
+    found = [json.loads(path.read_bytes()) for path in paths]
+    return sorted(found, key=lambda summary: [*ORDER, summary["profile"]].index(summary["profile"]))
+
+
+def set_up(summary: Summary) -> str:
+    seeds = f"{summary['seeds']} seed{'s' * (summary['seeds'] != 1)}"
+    return f"{summary['reader']}; {summary['data']}, {summary['questions']} questions, {seeds}"
+
+
+def cell(record: Record) -> tuple[str, str]:
+    """The verdict, then the effect that is least favourable to the claim, or why there is no verdict."""
+    if record["withheld_because"]:
+        return record["verdict"], record["withheld_because"]
+    return (record["verdict"], record["effect"]) if record["effect"] else ("not tested", "")
+
+
+def what_held(summary: Summary) -> str:
+    claims = [summary["verdicts"][name] for name in list(QUESTIONS)[:7]]
+    if all(record["withheld_because"] or not record["effect"] for record in claims):
+        return "no claim gets a verdict, because its controls failed or were not measured"
+    counts = Counter(record["verdict"] for record in claims)
+    return "of the seven claims, " + ", ".join(
+        f"{counts[name]} {'is' if counts[name] == 1 else 'are'} {name}" for name in get_args(Verdict)
+    )
+
+
+def named_checks(summary: Summary) -> str:
+    """In a sentence, for whoever reads no further."""
+    effects = {"decoder-frozen": "letting the decoder train", "gamma-beta": "swapping γ and β"}
+    told = []
+    for name, change in effects.items():
+        record = summary["verdicts"][name]
+        if record["effect"] and not record["withheld_because"]:
+            answer = {"supported": "matters", "contradicted": "matters, the other way than expected"}
+            told.append(f"{change} {answer.get(record['verdict'], 'has no consistent detected effect')}")
+    return ", and ".join(told)
+
+
+def matrix_table(summaries: Sequence[Summary]) -> pd.DataFrame:
+    """As text, for the README and the index."""
+    marks = {"supported": "**Supported**", "contradicted": "**Contradicted**"}
+
+    def text(record: Record) -> str:
+        verdict, why = cell(record)
+        return f"{marks.get(verdict, verdict.capitalize())}. {why}".strip()
+
+    columns = {f"`{s['profile']}`: {set_up(s)}": [text(s["verdicts"][name]) for name in QUESTIONS] for s in summaries}
+    return pd.DataFrame({"Question": list(QUESTIONS.values())} | columns)

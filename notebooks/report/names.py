@@ -1,0 +1,43 @@
+"""Plain names for what the rows name by ids."""
+
+from typing import Any
+
+import pandas as pd
+
+METHODS = {
+    "unmasked-base": "Whole page, base model",
+    "unmasked-trained": "Whole page, trained model",
+    "docvxqa": "DocVXQA",
+    "raw-attention": "Raw attention",
+    "rollout": "Attention rollout",
+    "grad-cam": "Grad-CAM",
+    "prior": "The prior (sees the gold answer)",
+    "random": "Random patches",
+    "answer-lookup": "Answer look-up",
+    "relative-attention": "Relative attention",
+    "occlusion": "Occlusion",
+    "S": "Sufficiency alone (S)",
+    "S+M": "With minimality (S+M)",
+    "S+M+TI": "With the prior too (S+M+TI)",
+}
+JUDGES = {"base": "the base model", "trained": "the trained model", "none": "nobody"}
+SET_NAMES = {"docvqa": "DocVQA", "funsd": "FUNSD", "pfl": "PFL-DocVQA"}
+READERS = {
+    "mini-reader-2": "small stand-in models",
+    "words-adapter": "flan-t5-small, which reads words and not pixels",
+    "HuggingFaceTB/SmolVLM-256M-Instruct": "SmolVLM-256M, frozen",
+}
+
+
+def method_name(method: str) -> str:
+    return METHODS.get(method, method)
+
+
+def setting_name(line: Any) -> str:
+    parts = [
+        (line.area, f"{line.area * 100:g}% of the page"),
+        (line.cut, f"cut at {line.cut:g}"),
+        (line.threshold, f"threshold {line.threshold:g}"),
+        (line.k, f"{line.k:g} box{'es' * (line.k != 1)}"),
+    ]
+    return ", ".join(text for value, text in parts if pd.notna(value)) or "the whole page"

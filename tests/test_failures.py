@@ -1,0 +1,105 @@
+"""Each way that a run can fail gets one line, with its cause and a remedy."""
+
+import os
+import shutil
+import signal
+import subprocess
+import threading
+
+import nbformat
+import pytest
+import tiny
+import torch
+from conftest import ROOT, make, wait_for
+from docvxqa.core.errors import StudyError
+from docvxqa.store.profiles import load_settings
+from docvxqa.study.devices import device_notes
+from docvxqa.study.kernel import kernel
+from docvxqa.study.runner import only_run_in
+from filelock import FileLock
+from test_pipeline import succeeded
+
+
+@pytest.mark.parametrize(
+    "code, message",
+    [
+        ("import os; os.kill(os.getpid(), 9)", "kernel was killed, most likely for lack of memory. Lower"),
+        ("from docvxqa.store.workers import *; side_by_side([lambda: os._exit(9)], '', 2)", "worker was killed"),
+        ("import torch; torch.empty(2**50)", "Memory ran out"),
+        ("raise PermissionError(13, 'Permission denied', 'out')", "Permission denied: 'out'. Check the path"),
+        ("raise RuntimeError('cannot save: No space left on device (os error 28)')", "free disk space"),
+    ],
+)
+def test_a_failure_inside_a_notebook(tmp_path, code, message):
+    notebook = nbformat.read(ROOT / "notebooks/01_priors.ipynb", 4)
+    notebook.cells = [nbformat.v4.new_code_cell(code)]
+    nbformat.write(notebook, tmp_path / "failing.ipynb")
+    with pytest.raises(StudyError, match=f"^[^\n]*{message}[^\n]*finished work is kept.$"), kernel() as shared_kernel:
+        shared_kernel.run_notebook(tmp_path / "failing.ipynb", None, {})
+
+
+@pytest.mark.parametrize(
+    "given, meant", [("a$bc", "a$bc"), ("a$$bc", "a$bc"), ("$(PROFILE)/x", "mini/x"), ("a #b 'c", "a #b 'c")]
+)
+def test_a_dollar_in_a_variable_stays_text_unless_it_is_makes_own(given, meant):
+    assert succeeded(make("--eval", 'shown: ; @printf %s "$$OUT"', "shown", f"OUT={given}")) == meant
+
+
+def test_a_second_run_says_that_it_waits(tmp_path, capsys):
+    def second():
+        with only_run_in(tmp_path):
+            entered.append(True)
+
+    entered, said = [], []
+    with FileLock(tmp_path / ".lock"):
+        (thread := threading.Thread(target=second)).start()
+        wait_for(lambda: said.append(capsys.readouterr().out) or "Another run is writing" in "".join(said))
+        assert not entered
+    thread.join()
+    assert entered
+
+
+def test_every_stage_runs_at_the_smallest_sizes(tmp_path):
+    sizes = (
+        "train.steps=1 train.warm_steps=1 train.checks=1 train.batch_size=1 train.head_width=4 evaluate.k=1 "
+        "evaluate.ks=[1] evaluate.areas=[0.001] evaluate.batch_size=1 evaluate.masks_per_pass=1 evaluate.rivals=[] "
+        "discrepancies.questions=1 fidelity.questions=1 fidelity.evidence_questions=1 fidelity.areas=[0.001] "
+        "fidelity.ks=[1] fidelity.randomised=[] fidelity.minimality_weights=[0]"
+    )
+    said = succeeded(
+        make("check", "fidelity", "repro", "PROFILE=smoke", "QUESTIONS=1", f"SET={sizes}", f"OUT={tmp_path}")
+    )
+    assert "in all" in said and "report: done" in said
+
+
+@pytest.mark.parametrize(
+    "gpus, driver, told",
+    [(2, True, None), (0, True, "cannot use this machine's GPU driver"), (0, False, "finds no GPU")],
+)
+def test_a_paper_run_on_the_cpu_or_with_too_few_gpus_is_told_so(tmp_path, monkeypatch, gpus, driver, told):
+    settings = load_settings("paper-docvqa", [f"reader.model={tiny.pix2struct(tmp_path)}"])
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: gpus > 0)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
+    monkeypatch.setattr(shutil, "which", lambda _: driver)
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", "2")
+    notes = device_notes(settings)
+    assert told in notes[0] if told else not notes
+    if gpus:
+        monkeypatch.setenv("LOCAL_WORLD_SIZE", "3")
+        with pytest.raises(StudyError, match="3 processes for 2 GPUs.*PROCESSES=2"):
+            device_notes(settings)
+
+
+def test_the_slurm_job_queues_itself_again_when_its_time_is_nearly_up(tmp_path):
+    for name, body in {"make": "exec sleep 60", "scontrol": ""}.items():
+        (tmp_path / name).write_text(f'#!/bin/sh\necho "$@" > {name}.tmp; mv {name}.tmp {name}.called\n{body}\n')
+        (tmp_path / name).chmod(0o755)
+    slurm = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "SLURM_JOB_ID": "7", "SLURM_GPUS_ON_NODE": "5"}
+    command = ["bash", ROOT / "params/cluster.sbatch", "table1", "DATA=/my data"]
+    job = subprocess.Popen(command, cwd=tmp_path, env=slurm, start_new_session=True)
+    wait_for((tmp_path / "make.called").exists)
+    job.send_signal(signal.SIGUSR1)
+    assert job.wait() == 0
+    os.killpg(job.pid, signal.SIGKILL)  # as Slurm does
+    called = [(tmp_path / f"{name}.called").read_text() for name in ("make", "scontrol")]
+    assert called == ["PROCESSES=5 table1 DATA=/my data\n", "requeue 7\n"]

@@ -1,0 +1,1 @@
+"""Tunes the adapter with which flan-t5-small reads a page's words."""
