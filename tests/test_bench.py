@@ -2,6 +2,7 @@
 
 import pytest
 import tiny
+from docvxqa.core.recipe import Recipe
 
 from tools.bench import trials
 
@@ -16,9 +17,15 @@ def test_both_training_steps_give_one_loss_and_gradient(model):
     assert ours == pytest.approx(baseline, rel=1e-4) and ours[1] > 0
 
 
-def test_both_sweeps_give_the_same_answers(model):
-    baseline, ours = (trials.k_sweep(model, 256, side).output for side in (True, False))
+@pytest.mark.parametrize("name", ["released", "corrected"])
+def test_both_sweeps_give_the_same_answers(model, name):
+    baseline, ours = (trials.k_sweep(model, 256, side, Recipe(name=name)).output for side in (True, False))
     assert ours == baseline and len(ours) == 11 and any(ours)
+
+
+def test_the_wait_for_data_is_measured_on_the_same_steps(model):
+    baseline, ours = (trials.data_wait(model, 64, loaders, steps=2).output for loaders in (0, 1))
+    assert ours == baseline and len(set(ours)) == 3
 
 
 def test_a_large_data_set_opens_without_its_pages(tmp_path):

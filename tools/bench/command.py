@@ -5,6 +5,7 @@ import tempfile
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 import pandas as pd
 import psutil
 from docvxqa.core.errors import StudyError
+from docvxqa.core.recipe import Recipe
 from docvxqa.store.files import FORMAT_VERSION, write_json
 from docvxqa.store.rows import write_csv
 from docvxqa.study.manifest import commit, machine
@@ -38,11 +40,20 @@ def training(model: Path) -> Iterator[Line]:
     yield "train-memory", baseline.gigabytes, ours.gigabytes, "GB", "the same step's peak"
 
 
-def sweep(model: Path) -> Iterator[Line]:
-    baseline, ours = (alone(trials.k_sweep, model, PATCHES, side) for side in (True, False))
+def sweep(name: str, recipe: Recipe, model: Path) -> Iterator[Line]:
+    baseline, ours = (alone(trials.k_sweep, model, PATCHES, side, recipe) for side in (True, False))
     np.testing.assert_equal(ours.output, baseline.output, err_msg="the two sides' answers differ")
-    yield "k-sweep", baseline.seconds, ours.seconds, "s", f"fp32, {PATCHES} patches, eleven masks, released masking"
-    yield "k-sweep-memory", baseline.gigabytes, ours.gigabytes, "GB", "the same sweep's peak"
+    yield name, baseline.seconds, ours.seconds, "s", f"fp32, {PATCHES} patches, eleven masks, {recipe.name} masking"
+    yield f"{name}-memory", baseline.gigabytes, ours.gigabytes, "GB", "the same sweep's peak"
+
+
+def waiting(scratch: Path) -> Iterator[Line]:
+    """With one layer a side, so that a step on a CPU is not so long that any wait would vanish beside it."""
+    alone(save_random_pix2struct, model := scratch / "shallow", {"num_hidden_layers": 1}, {"num_layers": 1})
+    baseline, ours = (alone(trials.data_wait, model, PATCHES, loaders) for loaders in (0, 1))
+    np.testing.assert_allclose(ours.output, baseline.output, rtol=1e-4, err_msg="the two sides' losses differ")
+    work = f"no loader against one, {PATCHES} patches of a 300 dpi scan, one layer a side"
+    yield "data-wait", 100 * baseline.seconds, 100 * ours.seconds, "% of a step", work
 
 
 def precision(model: Path) -> Iterator[Line]:
@@ -70,7 +81,14 @@ def scaling(scratch: Path) -> Iterator[Line]:
     )
 
 
-GROUPS = {"train-step": training, "k-sweep": sweep, "bf16": precision, "scale": scaling}
+GROUPS: dict[str, Callable[[Path], Iterator[Line]]] = {
+    "train-step": training,
+    "k-sweep": partial(sweep, "k-sweep", Recipe(name="released")),
+    "k-sweep-default": partial(sweep, "k-sweep-default", Recipe()),
+    "data-wait": waiting,
+    "bf16": precision,
+    "scale": scaling,
+}
 
 
 def main(plan: Plan, arguments: Namespace) -> None:
@@ -79,7 +97,7 @@ def main(plan: Plan, arguments: Namespace) -> None:
         raise StudyError(f"There is no benchmark {min(unknown)!r}. Choose ONLY from {', '.join(GROUPS)}.")
     lines: list[Line] = []
     with tempfile.TemporaryDirectory() as scratch:
-        if list(only) != ["scale"]:
+        if set(only or GROUPS) - {"scale", "data-wait"}:
             alone(save_random_pix2struct, Path(scratch))  # a child inherits its parent's peak memory
         for name in only or GROUPS:
             print(f"Measuring {name}", flush=True)

@@ -2,7 +2,7 @@
 
 import json
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +11,10 @@ import torch
 from docvxqa.core.recipe import Recipe
 from docvxqa.core.settings import DataSettings, SplitSizes, TrainSettings
 from docvxqa.data.catalogue import load_data
+from docvxqa.data.pages import PageFile
 from docvxqa.experiment.evaluation import UNMASKED, Selection, evaluate_batch, keep
 from docvxqa.experiment.explainers import docvxqa, whole_page
+from docvxqa.experiment.prefetching import prefetched
 from docvxqa.experiment.runs import new_run
 from docvxqa.experiment.training import new_optimiser, take_step
 from docvxqa.method.losses import PriorMaps
@@ -22,6 +24,7 @@ from docvxqa.study.study import open_study
 
 from tools.bench import plain
 from tools.bench.workload import EXAMPLE, reader_settings
+from tools.samples import invoice
 
 HEAD_WIDTH = 1024
 PRIOR = PriorMaps(np.eye(32) / 2, np.eye(32)[::-1] / 2)
@@ -60,8 +63,8 @@ def train_step(folder: Path, patches: int, baseline: bool, **options: Any) -> Re
 
 
 @torch.no_grad()
-def k_sweep(folder: Path, patches: int, baseline: bool) -> Result:
-    run = new_run(reader_settings(folder, patches, 6), Recipe(name="released"), HEAD_WIDTH, seed=0)
+def k_sweep(folder: Path, patches: int, baseline: bool, recipe: Recipe) -> Result:
+    run = new_run(reader_settings(folder, patches, 6), recipe, HEAD_WIDTH, seed=0)
     reader = plain.make_plain(run, str(folder)) if baseline else None
     rules, started = rules_of(run.recipe), time.perf_counter()
     batch = run.reader.prepare([EXAMPLE])
@@ -81,6 +84,19 @@ def one_look(folder: Path, patches: int, bf16: bool) -> Result:
     reader = new_run(reader_settings(folder, patches, 6, bf16=bf16), Recipe(), HEAD_WIDTH, seed=0).reader
     batch, started = reader.prepare([EXAMPLE]), time.perf_counter()
     return finished(started, reader.look(batch, [EXAMPLE.gold]).loss.item())
+
+
+def data_wait(folder: Path, patches: int, loaders: int, steps: int = 10) -> Result:
+    """The seconds are the share of the steps' time that waits for pages. The output is the steps' losses."""
+    run = new_run(reader_settings(folder, patches, 6), Recipe(), HEAD_WIDTH, seed=0)
+    invoice().resize((2550, 3300)).save(page := folder / "letter.png")  # as a scan at 300 dots per inch
+    examples, optimiser = [replace(EXAMPLE, load_page=PageFile(page))], new_optimiser(run, TrainSettings())
+    losses, working, started = [], 0.0, 0.0
+    for step, ready in enumerate(prefetched(run.reader, range(steps + 1), lambda _: [examples], loaders)):
+        batches, before = list(ready), time.perf_counter()
+        losses.append(take_step(run, optimiser, examples, lambda _: PRIOR, 1, batches)["total"])
+        working, started = (working + time.perf_counter() - before, started) if step else (0.0, time.perf_counter())
+    return replace(finished(started, losses), seconds=1 - working / (time.perf_counter() - started))
 
 
 def many_questions(folder: Path, count: int) -> Result:
