@@ -18,6 +18,7 @@ from docvxqa.core.reader import Reader
 from docvxqa.data.generated import GENERATED
 from docvxqa.experiment.explainers import noise, true_evidence
 from docvxqa.method.postprocess import Maps, equal_area
+from docvxqa.models.words import WordReader
 from docvxqa.notebook import UNMASKED, Batch, Example, Explainer, Grid, Selection, compare
 
 TENTH = 0.1
@@ -107,7 +108,8 @@ def converged_parts(losses: Mapping[str, tuple[float, float]]) -> Iterator[Part]
 def damage_decoder(reader: Reader) -> None:
     """The same damage for every training seed, as a switch is the same for each."""
     generator = torch.Generator().manual_seed(0)
-    for weight in reader.decoder.parameters():
+    decoder = reader.t5.model.decoder.block if isinstance(reader, WordReader) else reader.decoder  # adapter and all
+    for weight in decoder.parameters():
         if weight.ndim == 2:
             weight.add_(DAMAGE * weight.std() * torch.randn(weight.shape, generator=generator).to(weight))
 

@@ -85,7 +85,10 @@ def test_colpali_gets_its_checkpoints_prompts_which_stay_out_of_the_map(tmp_path
     ((tokens, maps),) = prior.token_maps(invoice(), ["total"])
     page, query = (prior.processor.tokenizer.convert_ids_to_tokens(ids) for ids in sent)
     assert [token for token in page if token != "<image>"] == ["<bos>", "describe", "the", "image", "\n"]
-    assert query == ["<bos>", prefix.strip(), "total", *["<pad>"] * 10, "\n"] and (tokens, len(maps)) == (["total"], 1)
+    assert query == ["<bos>", prefix.strip().lower(), "total", *["<pad>"] * 10, "\n"] and (tokens, len(maps)) == (
+        ["total"],
+        1,
+    )
 
     make_priors(
         settings, files := prior_files(settings, [replace(on(invoice()), answers=("a",), question="a")], tmp_path)
