@@ -54,10 +54,10 @@ def test_annotations_under_qas_saved_on_windows_read_the_same(tmp_path, encoding
     assert examples_fingerprint(read_folder(folder, "val")) == examples_fingerprint(clean)
 
 
-def test_ids_as_floats_and_no_break_spaces_read_the_same(tmp_path):
+def test_ids_as_floats_and_odd_spaces_read_the_same(tmp_path):
     clean = read_folder(tiny.docvqa(tmp_path) / "docvqa", "val")
     edit_annotations(
-        tmp_path, lambda data: data[1].update(questionId=1.0, question=data[1]["question"].replace(" ", "\xa0"))
+        tmp_path, lambda data: data[1].update(questionId=1.0, question=data[1]["question"].replace(" ", "\xa0") + " ")
     )
     assert read_folder(tmp_path / "docvqa", "val") == clean
 

@@ -36,7 +36,7 @@ class Record(BaseModel):
     def example(self, load_page: Callable[[], Image.Image]) -> Example:
         document, page = self.ucsf_document_id.strip(), self.ucsf_document_page_no.strip()
         question_id = self.questionId.strip().removesuffix(".0")  # as a spreadsheet or pandas writes a whole number
-        question = re.sub(r"\s", " ", self.question)
+        question = re.sub(r"\s", " ", self.question).strip()
         return Example(
             "docvqa", question_id, document, f"{document}_{page}", question, accepted_answers(self.answers), load_page
         )
