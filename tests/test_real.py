@@ -1,12 +1,19 @@
 """Hub models and real pages: `make test-real DATA=<folder>`."""
 
+import json
+import shutil
+
+import numpy as np
 import pytest
+import tiny
 import torch
 from colpali_engine.models import ColIdefics3Processor
-from conftest import ROOT
+from conftest import ROOT, make
 from docvxqa import explain
+from docvxqa.core.folders import WEIGHTS
 from docvxqa.data.catalogue import load_data
 from docvxqa.data.funsd import read_funsd
+from docvxqa.method.scoring import score
 from docvxqa.models.colpali import tiled_maps
 from docvxqa.models.finding import locate
 from docvxqa.models.loading import load_prior, load_reader
@@ -14,6 +21,7 @@ from docvxqa.models.smolvlm import INSTRUCTION, picture_of
 from docvxqa.store.profiles import load_settings
 from docvxqa.store.rows import read_rows
 from PIL import Image
+from test_pipeline import succeeded
 from test_priors import on, token_numbers
 
 from tools.samples import invoice
@@ -70,3 +78,41 @@ def test_the_ocr_prior_finds_a_meaning_not_a_spelling():
 def test_no_funsd_question_has_two_answers_on_its_page(real_data, part, count):
     examples = read_funsd(real_data / "funsd", part)
     assert len(examples) == len({(example.page_id, example.question.lower()) for example in examples}) == count
+
+
+def test_the_words_reader_answers_real_forms_as_the_library_does_and_was_not_tuned_on_them(real_data):
+    settings = load_settings("words", [f"data.root={real_data}", "reader.bf16=false"])
+    reader, data = load_reader(settings.reader), load_data(settings.data)
+    answers = reader.answer(batch := reader.prepare(data.test[:40]))
+    assert np.mean([score(e.answers, answer)[1] for e, answer in zip(batch.examples, answers, strict=True)]) >= 0.65
+    ids = torch.cat([batch.pages[0].ids, torch.tensor(batch.questions[0])])[None].to(reader.device)
+    assert answers[0] == reader.tokenizer.decode(
+        reader.t5.model.generate(ids, max_new_tokens=40)[0], skip_special_tokens=True
+    )
+    tuned_on = set(json.loads((WEIGHTS / "words-adapter/tuning.json").read_bytes())["documents"])
+    assert tuned_on and not tuned_on & {f"funsd/{e.document_id}" for e in data.validation + data.test}
+
+
+def test_the_words_profile_finds_a_receipt_among_others_and_answers_plain_questions(tmp_path):
+    receipts = [
+        [shop, f"Date: {day} March 2025", "Bread  2.10", "Milk  1.40", f"Total  {day}.50", "Thank you"]
+        for day, shop in enumerate(["Alder Books", "Birch Market", "Cedar Foods"], 11)
+    ]
+    path = tiny.pdf(tmp_path / "receipts.pdf", receipts)
+    found = explain(path, "What is the total at Birch Market?", profile="words", page_number=None)
+    assert (found.page_number, found.answer) == (2, "12.50") and "12.50" in " ".join(found.text)
+    assert explain(path, "What is the date?", profile="words").answer == "11 March 2025"
+
+
+def test_the_shipped_words_run_evaluates_a_users_own_pictures_without_training(tmp_path):
+    (tmp_path / "shop").mkdir()
+    shutil.copy(ROOT / "samples/invoice.png", tmp_path / "shop")
+    (tmp_path / "shop/questions.csv").write_text(
+        "page,question,answer\ninvoice.png,What is the invoice number?,INV-20418\n"
+    )
+    succeeded(
+        make("table1", "PROFILE=words", "SET=run=shipped data.sets.shop.test=40", f"DATA={tmp_path}", f"OUT={tmp_path}")
+    )
+    rows = read_rows(tmp_path / "words/table1/rows.parquet")
+    assert rows.method.nunique() == 11 and rows[rows.method == "unmasked-base"].accuracy.tolist() == [1]
+    assert not list(tmp_path.glob("words/*/runs"))
