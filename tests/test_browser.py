@@ -1,5 +1,6 @@
-"""The lesson in real JupyterLab, under headless Chromium."""
+"""The lesson in real JupyterLab, and the report, under headless Chromium."""
 
+import math
 import os
 import shutil
 import socket
@@ -8,12 +9,15 @@ import sys
 from contextlib import contextmanager
 
 import pytest
-from conftest import ROOT, wait_for
+from conftest import ROOT, make, wait_for
+from docvxqa.store.rows import read_rows
 from playwright.sync_api import expect, sync_playwright
+from test_pipeline import succeeded
 
 CHROMIUM = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
 SCREEN = {"width": 1280, "height": 720}
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on PATH, or in CHROMIUM")
 
 
 @contextmanager
@@ -53,7 +57,7 @@ def running_notebook(folder, name):
         server.wait()
 
 
-@pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on PATH, or in CHROMIUM")
+@needs_chromium
 def test_a_slider_changes_picture_and_numbers_and_every_panel_fits_the_screen(tmp_path):
     with running_notebook(tmp_path, "lesson.ipynb") as page:
         panel = page.locator(".widget-vbox", has=page.get_by_text("threshold", exact=True))
@@ -72,3 +76,62 @@ def test_a_slider_changes_picture_and_numbers_and_every_panel_fits_the_screen(tm
         assert all(panel.bounding_box()["height"] <= room for panel in panels.all())
         cut = "labels => labels.filter(label => label.scrollWidth > label.clientWidth).map(label => label.innerText)"
         assert panels.locator("label, button").evaluate_all(cut) == []
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    """A report of the shipped run, on questions of which one is HTML."""
+    folder = tmp_path_factory.mktemp("report")
+    (folder / "data/shop").mkdir(parents=True)
+    shutil.copy(ROOT / "samples/mini-invoice.png", folder / "data/shop/a.png")
+    (folder / "data/shop/questions.csv").write_text("page,question,answer\na.png,</script><b>Net?</b>,<i>1</i>\n")
+    settings = "SET=run=shipped data.sets.shop.test=1 evaluate.rivals=[]"
+    succeeded(make("repro", "PROFILE=smoke", settings, f"DATA={folder}/data", f"OUT={folder}"))
+    return folder / "smoke"
+
+
+@contextmanager
+def opened(path, **options):
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET).new_page(offline=True, **options)
+        page.goto(path.as_uri())
+        yield page
+
+
+@needs_chromium
+def test_the_explorer_shows_the_stored_rows_and_works_by_keyboard(report):
+    rows = read_rows(report / "table1/rows.parquet").assign(key=lambda own: own.dataset + "/" + own.question_id)
+    with opened(report / "report/report.html") as page:
+        for control in ("#question", "#area"):
+            page.focus(control)
+            page.keyboard.press("ArrowDown" if control == "#question" else "ArrowRight")
+        shown = rows[(rows.key == page.input_value("#question")) & (rows.area == 0.25)]
+        assert len(shown) == 6 and page.input_value("#question") != rows.key.iloc[0]
+        for row in shown.itertuples():
+            panel = page.locator(f'#equal [data-method="{row.method}"]')
+            assert panel.locator(".answer").inner_text() == f"“{row.prediction}”"
+            patches = math.prod(map(int, row.kept.split()[:2]))
+            assert panel.locator("path").get_attribute("d").count("M") == round((1 - row.pixel_ratio) * patches)
+
+        page.select_option("#filter", "changed")
+        page.select_option("#first", "random")
+        changed = rows[(rows.method == "random") & (rows.area == 0.25) & (rows.survives == 0)]
+        assert (
+            set(page.locator("#question option").evaluate_all("all => all.map(o => o.value)"))
+            == set(changed.key)
+            != set()
+        )
+
+        page.select_option("#filter", "wrong")
+        page.select_option("#question", rows[rows.dataset == "shop"].key.iloc[0])
+        assert "“<i>1</i>”" in page.inner_text("#asked") and "</script><b>Net?</b>" in page.inner_text("#question")
+
+
+@needs_chromium
+def test_the_report_fits_a_phone_and_reads_without_javascript(report):
+    path, phone = report / "report/report.html", {"width": 390, "height": 800}
+    with opened(path, viewport=phone, color_scheme="dark") as page:
+        page.evaluate("document.querySelectorAll('details').forEach(details => details.open = true)")
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
+    with opened(path, java_script_enabled=False) as page:
+        assert page.locator(".matrix tbody tr").count() == 9 and page.locator("#explorer-body").is_hidden()

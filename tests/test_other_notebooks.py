@@ -25,9 +25,11 @@ def test_the_index_runs_and_links_every_notebook(tmp_path):
         for pattern in ("*", "0*/*")
         for path in ROOT.glob(f"notebooks/{pattern}.ipynb")
     ]
-    assert [str(name) for name in names if f"({name})" not in index] == [
-        "00_index.ipynb"
-    ] and "outputs/reference/mini" in index
+    assert (
+        [str(name) for name in names if f"({name})" not in index] == ["00_index.ipynb"]
+        and "outputs/reference/mini" in index
+        and "Are three boxes the best" in index
+    )
 
 
 def test_every_thread_of_a_run_flushes_subnormal_floats():
