@@ -29,7 +29,8 @@ def sheet_of(rows: Sequence[Sequence[Panel]], headings: Sequence[str] = (), widt
         for panel, (title, picture) in zip(line, row, strict=False):
             panel.imshow(picture)
             panel.set_title(
-                "\n".join(textwrap.shorten(part, 38, placeholder="…") for part in title.split("\n")), size=8.5
+                "\n".join(textwrap.shorten(part, int(14 * width), placeholder="…") for part in title.split("\n")),
+                size=8.5,
             )
     for line, heading in zip(axes, headings, strict=False):
         line[0].set_ylabel(textwrap.fill(heading, 18, max_lines=6), size=8.5, rotation=0, ha="right", va="center")
