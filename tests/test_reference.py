@@ -1,5 +1,7 @@
 """The committed runs: what the docs cite is whole, and follows from its rows."""
 
+import json
+
 import pandas as pd
 import pytest
 from conftest import ROOT
@@ -8,6 +10,10 @@ from docvxqa.core.folders import WEIGHTS
 from docvxqa.store.files import file_hash
 from docvxqa.store.rows import read_rows
 from docvxqa.study.plan import MANIFEST, read_manifest
+from markupsafe import escape
+
+from report.matrix import SUMMARIES, summary_of
+from tools.reports import GENERATED_BLOCK, verdicts_in, with_generated_tables
 
 REFERENCE = ROOT / "outputs/reference"
 SMOLVLM = REFERENCE / "smolvlm"
@@ -36,3 +42,20 @@ def test_smolvlm_tests_the_shipped_head_on_the_same_real_questions(stage):
     assert set(rows.question_id) == set(first.question_id)
     assert rows.question_id.nunique() >= 80 and rows.document_id.nunique() >= 25
     assert file_hash(WEIGHTS / "runs/smolvlm.safetensors") in read_manifest(SMOLVLM / stage)["outputs"].values()
+
+
+@pytest.mark.parametrize("name", ["README.md", "docs/results.md"])
+def test_the_manuals_tables_are_those_of_the_references(name):
+    text = (ROOT / name).read_text(encoding="utf-8")
+    emptied = GENERATED_BLOCK.sub(r"\1\3", text)
+    assert emptied != text == with_generated_tables(emptied, ROOT)
+
+
+@pytest.mark.parametrize("profile", ["words", "smolvlm", "mini"])
+def test_the_shipped_summary_and_the_report_are_the_references(profile):
+    folder, summary = REFERENCE / profile, json.loads((ROOT / SUMMARIES / f"{profile}.json").read_bytes())
+    assert summary == summary_of(folder, verdicts_in(folder))
+    page = (folder / "report/report.html").read_text(encoding="utf-8")
+    assert len(page) < 10**7 and all(str(escape(record["evidence"])) in page for record in summary["verdicts"].values())
+    if summary["real"]:
+        assert '"gold"' not in page and "image/webp" not in page and not list(folder.rglob("pages*"))

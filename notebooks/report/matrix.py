@@ -58,9 +58,9 @@ def set_up(summary: Summary) -> str:
 
 def cell(record: Record) -> tuple[str, str]:
     """The verdict, then the effect that is least favourable to the claim, or why there is no verdict."""
-    if record["withheld_because"]:
-        return record["verdict"], record["withheld_because"]
-    return (record["verdict"], record["effect"]) if record["effect"] else ("not tested", "")
+    return (
+        (record["verdict"], record["withheld_because"] or record["effect"]) if record["effect"] else ("not tested", "")
+    )
 
 
 def what_held(summary: Summary) -> str:
