@@ -1,6 +1,7 @@
 """The committed runs: what the docs cite is whole, and follows from its rows."""
 
 import json
+import re
 
 import pandas as pd
 import pytest
@@ -59,3 +60,5 @@ def test_the_shipped_summary_and_the_report_are_the_references(profile):
     assert len(page) < 10**7 and all(str(escape(record["evidence"])) in page for record in summary["verdicts"].values())
     if summary["real"]:
         assert '"gold"' not in page and "image/webp" not in page and not list(folder.rglob("pages*"))
+        assert all(re.fullmatch(r"answer \d+", said) for said in re.findall(r'"prediction": ?"(.*?)"', page))
+        assert profile != "words" or '"answer 2"' in page

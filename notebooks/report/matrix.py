@@ -67,10 +67,9 @@ def what_held(summary: Summary) -> str:
     claims = [summary["verdicts"][name] for name in list(QUESTIONS)[:7]]
     if all(record["withheld_because"] or not record["effect"] for record in claims):
         return "no claim gets a verdict, because its controls failed or were not measured"
-    counts = Counter(record["verdict"] for record in claims)
-    return "of the seven claims, " + ", ".join(
-        f"{counts[name]} {'is' if counts[name] == 1 else 'are'} {name}" for name in get_args(Verdict)
-    )
+    counts = Counter(cell(record)[0] for record in claims)
+    kinds = [*get_args(Verdict), *{"not tested"} & set(counts)]
+    return "of the seven claims, " + ", ".join(f"{counts[k]} {'is' if counts[k] == 1 else 'are'} {k}" for k in kinds)
 
 
 def named_checks(summary: Summary) -> str:

@@ -47,8 +47,8 @@ def what_to_see(stage: str, lines: pd.DataFrame) -> str:
     scores = lines.set_index("method").anls
     best = scores.drop(["docvxqa", "random"]).idxmax()
     return (
-        f"from {lines.area.iloc[0] * 100:g}% of the page, DocVXQA scores {scores['docvxqa']:.2f} ANLS, its best rival "
-        f"({method_name(best)}) {scores[best]:.2f}, and random patches {scores['random']:.2f}"
+        f"from {lines.area.iloc[0] * 100:g}% of the page, DocVXQA scores {scores['docvxqa']:.2f} ANLS and random "
+        f"patches {scores['random']:.2f}. {method_name(best)} is the best rival, with {scores[best]:.2f}"
     )
 
 
@@ -89,7 +89,7 @@ def effects_sentence(effects: pd.DataFrame) -> str:
     measured = effects[(effects.metric == "ANLS") & effects.difference.notna()]
     detected = measured[measured.detected != "no"]
     largest = "".join(f" The largest is {m.comparison}, by {m.difference:+.2f}." for m in detected.head(1).itertuples())
-    return f"Of {len(measured)} measured switches, {len(detected)} have a detected effect on ANLS.{largest}"
+    return f"An effect on ANLS is detected for {len(detected)} of the {len(measured)} measured arms.{largest}"
 
 
 def exported(folder: Path, root: Path, stage: str) -> pd.DataFrame:
