@@ -38,8 +38,8 @@ def mask_pass(reader: Pix2StructReader, run: Run, batch: Batch, labels: Tensor) 
     return run.head(reader.wiring.features(batch, states, attention)).squeeze(-1)
 
 
-def labels_of(reader: Pix2StructReader, batch: Batch) -> Tensor:
-    tokens = reader.tokenizer([example.gold for example in batch.examples])["input_ids"]
+def labels_of(reader: Pix2StructReader, batch: Batch, answers: Sequence[str] = ()) -> Tensor:
+    tokens = reader.tokenizer(list(answers) or [example.gold for example in batch.examples])["input_ids"]
     return reader.wiring.labels(tokens, reader.max_answer_tokens).to(reader.device)
 
 

@@ -71,9 +71,10 @@ def k_sweep(folder: Path, patches: int, baseline: bool, recipe: Recipe) -> Resul
     if reader is None:
         rows = evaluate_batch(batch, docvxqa(run), {"trained": (run.reader, SWEEP)}, rules, per_pass=1)
         return finished(started, [row["prediction"] for row in rows])
-    answers = []
+    followed = rules.followed_answers(batch) or [plain.masked_answer(reader, batch, batch.real)]
+    answers, labels = [], plain.labels_of(reader, batch, followed)
     for selection in SWEEP:
-        values = plain.mask_pass(reader, run, batch, plain.labels_of(reader, batch))[0].cpu().numpy()
+        values = plain.mask_pass(reader, run, batch, labels)[0].cpu().numpy()
         kept = keep(selection, values, values, rules.inked(batch.pixels)[0], batch.grids[0], rules.threshold, rules)
         answers.append(plain.masked_answer(reader, batch, torch.from_numpy(kept).to(reader.device)[None]))
     return finished(started, answers)
