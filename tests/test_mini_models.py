@@ -22,3 +22,4 @@ def test_the_shipped_weights_are_small():
     sizes = {path.relative_to(WEIGHTS).as_posix(): path.stat().st_size for path in WEIGHTS.rglob("*.*")}
     of_words = sum(size for name, size in sizes.items() if "words" in name)
     assert sum(sizes.values()) - of_words < 10_000_000 and 0 < of_words < 15_000_000
+    assert max(size for name, size in sizes.items() if "words" not in name) < 3_000_000
