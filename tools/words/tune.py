@@ -57,10 +57,7 @@ def tune(t5: T5, tokenizer: Any, forms: Sequence[Example], steps: int, kept: Pat
         lessons = [lesson(forms, rng) for _ in range(BATCH_SIZE)]
         texts = [tokens_of(taught, tokenizer) for taught in lessons]
         answers = [tokenizer(taught.answer)["input_ids"][:ANSWER_TOKENS] for taught in lessons]
-        states, loss = t5.encode(texts).split([len(text.ids) for text in texts]), torch.zeros(())
-        for group in chunks(sorted(range(BATCH_SIZE), key=lambda i: len(texts[i].ids)), 4):  # for less padding
-            memory = t5.memory([texts[i] for i in group], torch.cat([states[i] for i in group]))
-            loss = loss + t5.follow(*memory, [answers[i] for i in group]).sum() / BATCH_SIZE
+        loss = t5.follow(t5.memory(texts, t5.encode(texts)), answers).mean()
         loss.backward()
         losses.append(loss.item())
         torch.nn.utils.clip_grad_norm_(weights.values(), 1.0)
@@ -78,7 +75,7 @@ def mean_anls(t5: T5, tokenizer: Any, lessons: Sequence[Lesson], truths: Sequenc
     answers = []
     for part in chunks(lessons, 16):
         texts = [tokens_of(taught, tokenizer) for taught in part]
-        said = t5.generate(*t5.memory(texts, t5.encode(texts)), ANSWER_TOKENS)
+        said = t5.generate(t5.memory(texts, t5.encode(texts)), ANSWER_TOKENS)
         answers += tokenizer.batch_decode(said, skip_special_tokens=True)
     return float(np.mean([score(*pair)[1] for pair in zip(truths, answers, strict=True)]))
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from einops import rearrange
 from jaxtyping import Float, Int
 from torch import Tensor
 from torch.nn import functional
@@ -16,6 +15,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 START, END = 0, 1  # T5's tokens for the start and the end of an answer
 KeysAndValues = list[tuple[Tensor, Tensor]]  # of each layer
+Memory = list[tuple[Tensor, Tensor]]  # what the decoder attends to: each text's states, and the bias on them
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,12 @@ def linear(layer: Any, states: Tensor) -> Tensor:
     low = functional.linear(flat, down.to(flat.dtype))
     whole = functional.linear(flat, layer.base_layer.weight)
     return whole.addmm_(low, up.to(flat.dtype).T, alpha=layer.scaling["default"]).unflatten(0, states.shape[:-1])
+
+
+def merged(layer: Any) -> Tensor:
+    """A LoRA layer's weight, with its adapter added."""
+    base, down, up = layer.base_layer.weight, layer.lora_A.default.weight, layer.lora_B.default.weight
+    return base.addmm(up.to(base.dtype), down.to(base.dtype), alpha=layer.scaling["default"])
 
 
 class T5:
@@ -82,68 +88,61 @@ class T5:
             states = self.feed_forward(last, states + linear(own.o, joined))
         return self.normed(encoder.final_layer_norm, states)
 
-    def memory(self, texts: Sequence[Tokens], states: Tensor) -> tuple[KeysAndValues, Tensor]:
-        """What the decoder attends to, padded, and the bias on it."""
-        lengths = [len(text.ids) for text in texts]
+    def memory(self, texts: Sequence[Tokens], states: Tensor) -> Memory:
+        split = states.split([len(text.ids) for text in texts])
+        return [(own, text.bias.to(self.dtype)) for own, text in zip(split, texts, strict=True)]
 
-        def padded(layer: Any) -> Tensor:
-            return self.by_head(pad_sequence(list(linear(layer, states).split(lengths)), batch_first=True))
-
-        layers = [block.layer[1].EncDecAttention for block in self.model.decoder.block]
-        bias = pad_sequence([text.bias for text in texts], batch_first=True, padding_value=-torch.inf)
-        return [(padded(layer.k), padded(layer.v)) for layer in layers], bias[:, None, None].to(self.dtype)
+    def consult(self, layer: Any, normed: Tensor, memory: Memory, attentions: list | None) -> Tensor:
+        """Cross-attention. An answer is far shorter than a page, so its side is projected, and no keys are made."""
+        keys, values = (merged(part).unflatten(0, (self.heads, -1)) for part in (layer.k, layer.v))
+        queries = torch.einsum("bhtd,hdm->bhtm", self.by_head(linear(layer.q, normed)), keys)
+        weights = [(own @ states.T + bias).softmax(-1) for own, (states, bias) in zip(queries, memory, strict=True)]
+        if attentions is not None:
+            attentions.append(pad_sequence([own.float().mean(0).T for own in weights], batch_first=True).mT)
+        mixed = torch.stack([own @ states for own, (states, _) in zip(weights, memory, strict=True)])
+        return linear(layer.o, torch.einsum("bhtm,hdm->bthd", mixed, values).flatten(2))
 
     def decode(
-        self, ids: Tensor, memory: KeysAndValues, bias: Tensor, past: KeysAndValues, attentions: list | None = None
+        self, ids: Tensor, memory: Memory, past: KeysAndValues, attentions: list | None = None
     ) -> tuple[Tensor, KeysAndValues]:
         """The logits after `ids`, which follow the tokens of `past`, and the new past."""
         decoder, seen = self.model.decoder, past[0][0].shape[2] if past else 0
         order = decoder.block[0].layer[0].SelfAttention.compute_bias(ids.shape[1], seen + ids.shape[1], None, seen)
         order = (order + torch.full_like(order, -torch.inf).triu(seen + 1)).to(self.dtype)
         states, now = decoder.embed_tokens(ids).float(), []
-
-        def attended(layer: Any, queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
-            mixed = attend(queries, keys, values, bias)
-            return linear(layer.o, rearrange(mixed, "batch heads tokens d -> batch tokens (heads d)"))
-
         for index, (first, second, last) in enumerate(block.layer for block in decoder.block):
             own, normed = first.SelfAttention, self.normed(first.layer_norm, states)
             queries, keys, values = (self.by_head(linear(part, normed)) for part in (own.q, own.k, own.v))
             if past:
                 keys, values = torch.cat([past[index][0], keys], dim=2), torch.cat([past[index][1], values], dim=2)
             now.append((keys, values))
-            states = states + attended(own, queries, keys, values, order)
-            queries = self.by_head(linear(second.EncDecAttention.q, self.normed(second.layer_norm, states)))
-            if attentions is not None:
-                attentions.append((queries @ memory[index][0].mT + bias).float().softmax(-1).mean(1))
-            states = self.feed_forward(last, states + attended(second.EncDecAttention, queries, *memory[index], bias))
+            states = states + linear(own.o, attend(queries, keys, values, order).transpose(1, 2).flatten(2))
+            read = self.consult(second.EncDecAttention, self.normed(second.layer_norm, states), memory, attentions)
+            states = self.feed_forward(last, states + read)
         scale = self.model.model_dim**-0.5 if self.model.config.scale_decoder_outputs else 1
         return self.model.lm_head(scale * self.normed(decoder.final_layer_norm, states)), now
 
     @torch.no_grad()
-    def generate(self, memory: KeysAndValues, bias: Tensor, most: int) -> list[list[int]]:
+    def generate(self, memory: Memory, most: int) -> list[list[int]]:
         """Greedy decoding. Ended answers leave the batch, since a few long ones would hold up the rest."""
-        tokens = torch.full((len(bias), most + 1), END, device=bias.device)
-        tokens[:, 0], going = START, torch.arange(len(bias), device=bias.device)
+        tokens = torch.full((len(memory), most + 1), END, device=self.model.device)
+        tokens[:, 0], going = START, torch.arange(len(memory), device=self.model.device)
         past: KeysAndValues = []
-        ended = torch.zeros_like(going, dtype=torch.bool)
         for step in range(most):
-            logits, past = self.decode(tokens[going, step, None], memory, bias, past)
-            tokens[going, step + 1] = logits[:, 0].argmax(-1).masked_fill(ended, END)
-            if (ended := tokens[going, step + 1] == END).all():
+            logits, past = self.decode(tokens[going, step, None], [memory[i] for i in going.tolist()], past)
+            tokens[going, step + 1] = logits[:, 0].argmax(-1)
+            if not (goes_on := tokens[going, step + 1] != END).any():
                 break
-            if ended.float().mean() >= 0.4:  # leaving copies all keys and values, so they go in groups
-                memory, past = ([(keys[~ended], values[~ended]) for keys, values in part] for part in (memory, past))
-                going, bias, ended = going[~ended], bias[~ended], ended[~ended]
+            going, past = going[goes_on], [(keys[goes_on], values[goes_on]) for keys, values in past]
         return tokens[:, 1:].tolist()
 
     def follow(
-        self, memory: KeysAndValues, bias: Tensor, answers: Sequence[list[int]], attentions: list | None = None
+        self, memory: Memory, answers: Sequence[list[int]], attentions: list | None = None
     ) -> Float[Tensor, " batch"]:
         """Teacher forcing: each answer's mean cross-entropy. `attentions` gets each layer's mean over its tokens."""
-        labels = pad_sequence([torch.tensor(ids, device=bias.device) for ids in answers], True, -100)
+        labels = pad_sequence([torch.tensor(ids, device=self.model.device) for ids in answers], True, -100)
         by_token: list[Tensor] | None = None if attentions is None else []
-        logits, _ = self.decode(functional.pad(labels[:, :-1].clamp_min(START), (1, 0)), memory, bias, [], by_token)
+        logits, _ = self.decode(functional.pad(labels[:, :-1].clamp_min(START), (1, 0)), memory, [], by_token)
         shares = (labels >= 0) / (labels >= 0).sum(1, keepdim=True)
         if attentions is not None:
             attentions += [(layer * shares[..., None]).sum(1) for layer in by_token or ()]

@@ -104,11 +104,11 @@ class WordReader:
             if answers is None:
                 ids = [
                     [*row, END][: [*row, END].index(END) + 1]
-                    for row in self.t5.generate(*memory, self.max_answer_tokens)
+                    for row in self.t5.generate(memory, self.max_answer_tokens)
                 ]
             else:
                 ids = self.labels([answers[i] for i in places])
-            losses, states = self.t5.follow(*memory, ids, attentions), states.split([len(t.ids) for t in own])
+            losses, states = self.t5.follow(memory, ids, attentions), states.split([len(t.ids) for t in own])
             return [
                 {
                     "ids": torch.tensor(ids[n]),
@@ -129,7 +129,7 @@ class WordReader:
 
         def masked(places: list[int]) -> list[Tensors]:
             own = [texts[i] for i in places]
-            answers = self.t5.generate(*self.t5.memory(own, self.encoded(own)), self.max_answer_tokens)
+            answers = self.t5.generate(self.t5.memory(own, self.encoded(own)), self.max_answer_tokens)
             return [{"ids": torch.tensor(ids)} for ids in answers]
 
         return self.said(self.remembered(masked, texts))
@@ -148,7 +148,7 @@ class WordReader:
 
         def followed(places: list[int]) -> list[Tensors]:
             own = [texts[i] for i in places]
-            losses = self.t5.follow(*self.t5.memory(own, self.encoded(own)), [labels[i] for i in places])
+            losses = self.t5.follow(self.t5.memory(own, self.encoded(own)), [labels[i] for i in places])
             return [{"loss": loss} for loss in losses]
 
         return torch.stack([result["loss"].to(self.device) for result in self.remembered(followed, texts, answers)])
@@ -165,7 +165,7 @@ class WordReader:
             encoder, decoder = list[list[Tensor]](), list[Tensor]()
             states, real = self.t5.encode([texts[i]], encoder), texts[i].bias.isfinite()
             with torch.enable_grad():
-                loss = self.t5.follow(*self.t5.memory([texts[i]], states.requires_grad_()), [said[i]], decoder)
+                loss = self.t5.follow(self.t5.memory([texts[i]], states.requires_grad_()), [said[i]], decoder)
                 (gradients,) = torch.autograd.grad(-loss.sum(), states)
             rolled = torch.cat(decoder).mean(0)
             for (layer,) in reversed(encoder):
