@@ -208,5 +208,7 @@ def test_every_switch_has_an_arm_and_the_default_trains_only_the_main_ones():
     judged = ["corrected", "decoder-frozen", "gamma-beta", "warm-start"]
     main = [*judged, "encoder-frozen", "decoder-alone"]
     assert trained == dict.fromkeys([*main, "paper", "released"], [0]) | dict.fromkeys(judged, [0, 1, 2, 3, 4])
+    named = {arm.name: arm.seeds for arm in plan_arms(load_settings("words")) if arm.trains and not arm.left_out}
+    assert named == dict.fromkeys(judged[:3], [0, 1, 2])
     everything = plan_arms(load_settings("mini", ["discrepancies.train=all"]))
     assert all(not arm.left_out and len(arm.seeds) == (5 if arm.name in main else 3) for arm in everything)

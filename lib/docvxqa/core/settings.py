@@ -154,7 +154,7 @@ class ControlSettings(Section):
 
 
 class DiscrepancySettings(Section):
-    train: Literal["none", "main", "all"] = "main"
+    train: Literal["none", "named", "main", "all"] = "main"
     seeds: Seeds = [0, 1, 2]
     main_seeds: Seeds = [0, 1, 2, 3, 4]
     questions: PositiveInt | None = None

@@ -32,7 +32,8 @@ MEANINGS = {  # of the flips from `corrected` whose name does not tell which way
 FREEZING = ("decoder-frozen", "encoder-frozen", "decoder-alone")
 ALONE = {"discrepancies/freezing": FREEZING, "discrepancies/gamma-beta": ("gamma-beta",)}  # all that these measure
 MAIN = (*FREEZING, "gamma-beta", "warm-start")
-JUDGED = ("decoder-frozen", "gamma-beta", "warm-start")  # these get verdicts, so they need more than one seed
+NAMED = ("decoder-frozen", "gamma-beta")
+JUDGED = (*NAMED, "warm-start")  # these get verdicts, so they need more than one seed
 
 
 @dataclass(frozen=True)
@@ -61,10 +62,11 @@ def plan_arms(settings: Settings, stage: str = "discrepancies") -> list[Arm]:
     scope = audit.train if settings.trains else "none"
     start = settings.recipe if scope == "none" else Recipe()
     trained, only = settings.seeds, ALONE.get(stage)
-    seeds, main_seeds, favoured = {
-        "all": (audit.seeds, audit.main_seeds, MAIN),
-        "main": (trained[:1], trained, JUDGED),
-        "none": (trained[:1], trained[:1], ()),
+    seeds, main_seeds, favoured, affordable = {
+        "all": (audit.seeds, audit.main_seeds, MAIN, (*FLIPS, *DEPARTURES)),
+        "main": (trained[:1], trained, JUDGED, (*MAIN, *DEPARTURES)),
+        "named": (trained[:1], trained, NAMED, NAMED),
+        "none": (trained[:1], trained[:1], (), ()),
     }[scope]
     recipes = {name: flipped(start, changes) for name, changes in FLIPS.items()}
     recipes |= {name: Recipe(name=name) for name in DEPARTURES if name != start.name}  # type: ignore[arg-type]
@@ -72,10 +74,9 @@ def plan_arms(settings: Settings, stage: str = "discrepancies") -> list[Arm]:
     for name, recipe in recipes.items():
         trains, reason = recipe.training_fields() != start.training_fields(), ""
         changed = {field for field, value in recipe if value != getattr(start, field)}
-        affordable = scope == "all" or (scope == "main" and name in (*MAIN, *DEPARTURES))
         if (fixed := settings.reader.fixed_switches) and changed & {*fixed, "quantile_threshold"}:
             reason = "not exercised: it does not apply to this reader"
-        elif trains and not affordable:
+        elif trains and name not in affordable:
             remedy = "set discrepancies.train=all" if settings.trains else "there is only the given run"
             reason = f"not run: it needs training; {remedy}"
         arms.append(Arm(name, recipe, main_seeds if name in favoured else seeds, trains, reason))
