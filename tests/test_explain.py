@@ -96,6 +96,13 @@ def test_k_and_the_threshold_cut_one_reading_in_other_ways(examples, monkeypatch
     assert len(wide.text) == len(wide.boxes) and wide._repr_png_().startswith(b"\x89PNG")
 
 
+def test_a_files_page_is_drawn_once_however_often_it_is_cut(examples, tmp_path, monkeypatch):
+    examples[4].load_page().save(path := tmp_path / "page.pdf")
+    first = explain(path, examples[4].question, profile="mini")
+    monkeypatch.setattr("docvxqa.data.pdfs.drawn", None)
+    assert explain(path, examples[4].question, profile="mini", k=1).boxes == first.boxes[:1]
+
+
 def test_a_boxs_text_is_its_words_in_reading_order():
     words = [Word("due", (0.3, 0.1, 0.4, 0.2)), Word("Total", (0.1, 0.1, 0.28, 0.2)), Word("far", (0.1, 0.8, 0.2, 0.9))]
     assert text_in((0, 0, 0.5, 0.5), words) == "Total due"

@@ -1,10 +1,12 @@
 """Explain one answer in one document."""
 
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 from docvxqa.core.errors import StudyError
+from docvxqa.core.example import Word
 from docvxqa.core.folders import shipped_run, study_root
 from docvxqa.data.pages import Document, checked, open_document
 from docvxqa.explaining.explanation import BLANK, Explanation
@@ -20,6 +22,11 @@ def run_of(profile: str) -> Path:
     from docvxqa.study.plan import main_run  # slow to import
 
     return main_run((study_root() or Path()) / "outputs" / profile)
+
+
+@lru_cache(maxsize=1)  # a slider asks for the same page again and again
+def page_and_words(document: Document, number: int) -> tuple[Image.Image, tuple[Word, ...]]:
+    return document.page(number), document.words(number)
 
 
 def explain(
@@ -65,12 +72,13 @@ def explain(
         number = 1 if page_number is None or not document else page_number
         unread = f"Only page {number} of {count} was read, and {count - 1} not."
         notes += [f"{unread} To search them all, give page_number=None or --find-page."] * (count > 1)
-    picture = document.page(number) if document else checked(page, "The page")  # type: ignore[arg-type]
+    picture, words = page_and_words(document, number) if document else (checked(page, "The page"), ())  # type: ignore[arg-type]
+    picture = picture.copy()  # the caller may draw on it
     if np.ptp(np.asarray(picture.convert("L"))) == 0:
         return Explanation("", "", 0.0, [], False, " ".join([BLANK, *notes]), picture, number)
 
     from docvxqa.explaining.reading import read
 
-    reading = read(picture, document.words(number) if document else (), question, model, settings)
+    reading = read(picture, words, question, model, settings)
     found = reading.explanation(settings.evaluate.threshold, settings.evaluate.k)
     return replace(found, page_number=number, note=" ".join([found.note, *notes]).strip())
