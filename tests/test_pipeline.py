@@ -263,6 +263,17 @@ def test_a_table_joins_with_its_retrained_runs_unless_the_main_run_is_one_of_the
     assert (plan.reference / "table1/rows.parquet").is_file()
 
 
+def test_a_reference_of_real_pages_has_no_answers_and_can_still_be_compared(copy, monkeypatch):
+    monkeypatch.setattr("tools.reference.GENERATED", ())
+    update_reference(plan := Plan(load_settings("smoke"), copy, copy / "outputs"))
+    ours, theirs = (read_rows(folder / "table1/rows.parquet") for folder in (plan.folder, plan.reference))
+    assert not (ours.prediction == theirs.prediction).any() and (plan.reference / "report").is_dir()
+    pd.testing.assert_frame_equal(ours.drop(columns="prediction"), theirs.drop(columns="prediction"))
+    assert agreement(plan.folder / "table1", plan.reference / "table1")["same answer, same seed"] == "100.0%"
+    write_rows(plan.folder / "table1/rows.parquet", ours.assign(prediction=ours.prediction + " more"))
+    assert agreement(plan.folder / "table1", plan.reference / "table1")["same answer, same seed"] == "0.0%"
+
+
 def test_agreement_with_a_reference_can_fail(study, copy):
     ours, reference = study / "outputs/smoke/table1", copy / "outputs/smoke/table1"
     assert agreement(ours, reference)["agrees"] == "yes"

@@ -24,6 +24,7 @@ from PIL import Image
 from test_pipeline import succeeded
 from test_priors import on, token_numbers
 
+from report.agreement import without_answers
 from tools.samples import invoice
 
 pytestmark = pytest.mark.real
@@ -47,7 +48,8 @@ def test_smolvlm_answers_a_real_page_as_the_library_and_the_reference_do(data):
         tokens = reader.model.generate(**inputs.to(reader.device), max_new_tokens=20)[0, inputs.input_ids.shape[1] :]
     assert answer and answer == reader.processor.decode(tokens, skip_special_tokens=True).strip().removesuffix(".")
     reference = read_rows(ROOT / "outputs/reference/smolvlm/table1/rows.parquet").query("method == 'unmasked-base'")
-    assert reference.set_index("question_id").prediction[example.question_id] == answer
+    row = reference[reference.question_id == example.question_id]
+    assert row.prediction.item() == without_answers(row.assign(prediction=answer)).prediction.item()
 
 
 def test_the_split_is_the_references(data):

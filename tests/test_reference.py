@@ -27,7 +27,13 @@ def stages_with(name):
 @pytest.mark.parametrize("stage", stages_with(MANIFEST))
 def test_every_file_is_the_one_that_its_run_made(stage):
     found = {path.name: file_hash(path) for path in (REFERENCE / stage).glob("[!.]*") if path.name != MANIFEST}
-    assert found and found.items() <= read_manifest(REFERENCE / stage)["outputs"].items()
+    manifest = read_manifest(REFERENCE / stage)
+    assert found and found.items() <= (manifest["outputs"] | manifest.get("published", {})).items()
+
+
+@pytest.mark.parametrize("stage", [stage for stage in stages_with("rows.parquet") if not stage.startswith("mini")])
+def test_no_answer_from_a_real_page_is_committed(stage):
+    assert read_rows(REFERENCE / stage / "rows.parquet").prediction.str.fullmatch("[0-9a-f]{4}").all()
 
 
 @pytest.mark.parametrize("stage", stages_with("rows.parquet"))

@@ -10,11 +10,12 @@ from pathlib import Path
 from docvxqa.core.errors import StudyError
 from docvxqa.core.folders import shipped_run
 from docvxqa.data.generated import GENERATED
-from docvxqa.store.files import file_hash
+from docvxqa.store.files import file_hash, write_json
+from docvxqa.store.rows import read_rows, write_rows
 from docvxqa.study.plan import MANIFEST, Plan, main_run, read_manifest
 from docvxqa.study.stages import STAGES
 
-from report.agreement import set_up_of
+from report.agreement import set_up_of, without_answers
 from tools.reports import remake_all
 
 
@@ -23,6 +24,14 @@ def may_publish(name: str, generated: bool) -> bool:
     if "/" in name or name.endswith(".xlsx"):  # large, and made from what is kept
         return False
     return generated or not (name.startswith("pages") or name.endswith((".ipynb", ".html")))
+
+
+def hide_answers(folder: Path) -> None:
+    """A right answer is the data's own label. The manifest keeps the hash of the rows as the run wrote them."""
+    manifest, path = read_manifest(folder) or {}, folder / "rows.parquet"
+    if path.exists() and "prediction" in (rows := read_rows(path)):
+        write_rows(path, without_answers(rows))
+        write_json(folder / MANIFEST, manifest | {"published": {path.name: file_hash(path)}})
 
 
 def what_is_tested(folder: Path) -> tuple | None:
@@ -34,9 +43,14 @@ def what_is_tested(folder: Path) -> tuple | None:
     return runs, given, set_up_of(read_manifest(folder / "table1") or training)
 
 
+def hash_as_run(path: Path) -> str:
+    manifest = read_manifest(path.parent) or {}
+    return manifest["outputs"][path.name] if path.name in manifest.get("published", {}) else file_hash(path)
+
+
 def report_is_stale(folder: Path) -> bool:
     read = (read_manifest(folder / "report") or {}).get("inputs", {})
-    return any((folder / name).is_file() and file_hash(folder / name) != content for name, content in read.items())
+    return any((folder / name).is_file() and hash_as_run(folder / name) != content for name, content in read.items())
 
 
 def update_reference(plan: Plan) -> None:
@@ -56,6 +70,8 @@ def update_reference(plan: Plan) -> None:
         for name in [*(read_manifest(plan.folder / stage) or {})["outputs"], MANIFEST]:
             if may_publish(name, generated):
                 shutil.copy(plan.folder / stage / name, plan.reference / stage)
+        if not generated:
+            hide_answers(plan.reference / stage)
     print(f"Copied {', '.join(stages)} to outputs/reference/{plan.settings.profile}")
     if report_is_stale(plan.reference):
         shutil.rmtree(plan.reference / "report")

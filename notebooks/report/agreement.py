@@ -7,6 +7,7 @@ import pandas as pd
 from docvxqa.analysis import ARM, METRICS, SELECTION
 from docvxqa.analysis.claims import read_verdicts
 from docvxqa.core.settings import SHAPES_NO_RUN, EvaluateSettings
+from docvxqa.store.files import fingerprint
 from docvxqa.store.rows import read_rows
 from docvxqa.study.plan import read_manifest
 
@@ -37,6 +38,12 @@ def headline(rows: pd.DataFrame, stage: str, choose: EvaluateSettings) -> pd.Dat
     return rows[rows[SELECTION].isna().all(axis=1) | boxed | (rows.area == choose.middle_area)]
 
 
+def without_answers(rows: pd.DataFrame) -> pd.DataFrame:
+    """Each answer as a short digest. Equal answers to one question stay equal, and none can be read."""
+    said = rows.prediction.str.lower().str.split().str.join(" ")
+    return rows.assign(prediction=[fingerprint(*one)[:4] for one in zip(rows.question_id, said, strict=True)])
+
+
 def other_verdicts(folder: Path, reference: Path) -> list[str] | None:
     """The claims of this stage that the two runs judge differently. None if the reference stored no verdict."""
     now, then = ({record["id"]: record["verdict"] for record in read_verdicts(stage)} for stage in (folder, reference))
@@ -53,6 +60,7 @@ def agreement(folder: Path, reference: Path) -> dict[str, Any]:
     same_precision = ours["settings"]["reader"]["bf16"] == theirs["settings"]["reader"]["bf16"]
     alike = same_precision and training_of(ours) == training_of(theirs)
     now, then = (read_rows(stage / "rows.parquet") for stage in (folder, reference))
+    now = without_answers(now) if "published" in theirs else now
     shared = now[[*ARM, "question_id"]].drop_duplicates().merge(then[[*ARM, "question_id"]].drop_duplicates())
     shared = shared if alike else shared[shared.method.isin(UNTRAINED)]
     headlines = headline(now, folder.name, EvaluateSettings(**ours["settings"]["evaluate"]))

@@ -35,7 +35,7 @@ def provenance_table(manifests: Mapping[str, Any]) -> pd.DataFrame:
             "seeds": " ".join(map(str, manifest["seeds"])),
             "commit": (manifest["code"]["commit"] or "")[:10] + "+" * ("+" in (manifest["code"]["commit"] or "")),
             "code hash": manifest["code"]["hash"],
-            "rows.parquet SHA-256": manifest["outputs"].get("rows.parquet", "")[:16],
+            "rows.parquet SHA-256": manifest.get("published", manifest["outputs"]).get("rows.parquet", "")[:16],
         }
         for stage, manifest in manifests.items()
     )
