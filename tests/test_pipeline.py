@@ -329,3 +329,9 @@ def test_a_mistake_stops_the_run_at_once_with_one_line(study_copy, monkeypatch, 
     with pytest.raises(SystemExit, match=f"^docvxqa: [^\n]*{message}[^\n]*$"):
         cli.main()
     assert not list(study_copy.glob("outputs/*/*/"))
+
+
+def test_the_named_freezing_arm_alone_is_judged_in_all_three_ways(copy):
+    succeeded(make("discrepancies/freezing", "PROFILE=smoke", "SET=discrepancies.train=named", folder=copy))
+    table = pd.read_csv(copy / "outputs/smoke/discrepancies/freezing/freezing.csv")
+    assert len(table) == 3 and table.difference.notna().all()
