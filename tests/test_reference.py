@@ -13,7 +13,8 @@ from docvxqa.store.rows import read_rows
 from docvxqa.study.plan import MANIFEST, read_manifest
 from markupsafe import escape
 
-from report.matrix import SUMMARIES, summary_of
+from report.matrix import SUMMARIES, summary_of, what_held
+from report.verdicts import QUESTIONS
 from tools.reports import GENERATED_BLOCK, verdicts_in, with_generated_tables
 
 REFERENCE = ROOT / "outputs/reference"
@@ -56,6 +57,19 @@ def test_the_manuals_tables_are_those_of_the_references(name):
     text = (ROOT / name).read_text(encoding="utf-8")
     emptied = GENERATED_BLOCK.sub(r"\1\3", text)
     assert emptied != text == with_generated_tables(emptied, ROOT)
+
+
+def test_what_held_names_the_claims_that_got_a_verdict():
+    records = {
+        name: {"id": name, "verdict": "inconclusive", "effect": "", "withheld_because": ""} for name in QUESTIONS
+    }
+    assert what_held({"verdicts": records}).startswith("no claim gets a verdict")
+    records["k3-best"] |= {"verdict": "contradicted", "effect": "-0.1"}
+    records["boxes-help"] |= {"effect": "+0.0"}
+    assert what_held({"verdicts": records}) == (
+        "of the seven claims, none is supported, 1 is contradicted (three boxes are best), 1 is inconclusive, "
+        "5 are not tested"
+    )
 
 
 @pytest.mark.parametrize("profile", ["words", "smolvlm", "mini"])

@@ -1,7 +1,6 @@
 """Every set-up's verdicts side by side: a run's summary, the committed ones, and what they say together."""
 
 import json
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, get_args
@@ -10,18 +9,27 @@ import pandas as pd
 from docvxqa.analysis import QUESTION
 from docvxqa.analysis.verdicts import Verdict
 from docvxqa.core.folders import template_root
+from docvxqa.core.settings import EvaluateSettings
 from docvxqa.data.generated import GENERATED
 from docvxqa.store.files import FORMAT_VERSION
 from docvxqa.store.rows import read_rows
 from docvxqa.study.plan import read_manifest
 
 from report.names import READERS, SET_NAMES
-from report.verdicts import QUESTIONS, Record
+from report.verdicts import QUESTIONS, SHORT_CLAIMS, Record
 
 Summary = dict[str, Any]
 SUMMARIES = "params/references"
 ORDER = ["words", "smolvlm", "mini"]  # real pages first
 SHOWN = ("id", "claim", "verdict", "evidence", "effect", "withheld_because", "stage")
+
+
+def headline(rows: pd.DataFrame, area: float) -> str:
+    masked, whole = rows[(rows.method == "docvxqa") & (rows.area == area)], rows[rows.method == "unmasked-base"]
+    return (
+        f"The model scores {masked.anls.mean():.2f} ANLS from the {area * 100:g}% of the page that the mask keeps, "
+        f"and {whole.anls.mean():.2f} from all of it."
+    )
 
 
 def summary_of(folder: Path, verdicts: Sequence[Record]) -> Summary:
@@ -40,6 +48,7 @@ def summary_of(folder: Path, verdicts: Sequence[Record]) -> Summary:
         "questions": len(rows[QUESTION].drop_duplicates()),
         "seeds": rows[rows.method == "docvxqa"].seed.nunique(),
         "rows": manifest["outputs"]["rows.parquet"],
+        "headline": headline(rows, EvaluateSettings(**settings["evaluate"]).middle_area),
         "verdicts": {record["id"]: {name: record[name] for name in SHOWN} for record in verdicts},
     }
 
@@ -64,12 +73,16 @@ def cell(record: Record) -> tuple[str, str]:
 
 
 def what_held(summary: Summary) -> str:
-    claims = [summary["verdicts"][name] for name in list(QUESTIONS)[:7]]
+    claims = [summary["verdicts"][name] for name in SHORT_CLAIMS]
     if all(record["withheld_because"] or not record["effect"] for record in claims):
         return "no claim gets a verdict, because its controls failed or were not measured"
-    counts = Counter(cell(record)[0] for record in claims)
-    kinds = [*get_args(Verdict), *{"not tested"} & set(counts)]
-    return "of the seven claims, " + ", ".join(f"{counts[k]} {'is' if counts[k] == 1 else 'are'} {k}" for k in kinds)
+    told = []
+    for kind in (*get_args(Verdict), "not tested"):
+        names = [SHORT_CLAIMS[record["id"]] for record in claims if cell(record)[0] == kind]
+        which = f" ({'; '.join(names)})" if names and kind in ("supported", "contradicted") else ""
+        if names or kind == "supported":
+            told.append(f"{len(names) or 'none'} {'are' if len(names) > 1 else 'is'} {kind}{which}")
+    return "of the seven claims, " + ", ".join(told)
 
 
 def named_checks(summary: Summary) -> str:
@@ -81,7 +94,7 @@ def named_checks(summary: Summary) -> str:
         if record["effect"] and not record["withheld_because"]:
             answer = {"supported": "matters", "contradicted": "matters, the other way than expected"}
             told.append(f"{change} {answer.get(record['verdict'], 'has no consistent detected effect')}")
-    return ", and ".join(told)
+    return f"{sentence[0].upper()}{sentence[1:]}." if (sentence := ", and ".join(told)) else ""
 
 
 def matrix_table(summaries: Sequence[Summary]) -> pd.DataFrame:

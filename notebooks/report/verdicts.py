@@ -18,6 +18,15 @@ QUESTIONS = {  # the paper's seven claims, then the two named checks
     "decoder-frozen": "Does letting the decoder train raise the score?",
     "gamma-beta": "Does swapping γ and β lower the score?",
 }
+SHORT_CLAIMS = {
+    "beats-baselines": "the mask beats all four baselines",
+    "minimality-collapses": "minimality costs accuracy",
+    "prior-restores": "the prior restores context",
+    "k-monotone": "more boxes answer better",
+    "k3-best": "three boxes are best",
+    "boxes-help": "boxes help",
+    "utility-cost": "mask training costs accuracy",
+}
 Record = dict[str, Any]
 
 
