@@ -97,9 +97,9 @@ def test_k_and_the_threshold_cut_one_reading_in_other_ways(examples, monkeypatch
 
 
 def test_a_files_page_is_drawn_once_however_often_it_is_cut(examples, tmp_path, monkeypatch):
-    examples[4].load_page().save(path := tmp_path / "page.pdf")
+    examples[4].load_page().save(path := tmp_path / "page.png")
     first = explain(path, examples[4].question, profile="mini")
-    monkeypatch.setattr("docvxqa.data.pdfs.drawn", None)
+    monkeypatch.setattr("docvxqa.data.pages.Document.page", None)
     assert explain(path, examples[4].question, profile="mini", k=1).boxes == first.boxes[:1]
 
 
