@@ -9,10 +9,12 @@ from conftest import ROOT
 from docvxqa.core.columns import ARM, METRICS
 from docvxqa.core.folders import WEIGHTS
 from docvxqa.store.files import file_hash
+from docvxqa.store.profiles import load_settings
 from docvxqa.store.rows import read_rows
 from docvxqa.study.plan import MANIFEST, read_manifest
 from markupsafe import escape
 
+from report.agreement import set_up_of
 from report.matrix import SUMMARIES, summary_of, what_held
 from report.verdicts import QUESTIONS
 from tools.reports import GENERATED_BLOCK, verdicts_in, with_generated_tables
@@ -50,6 +52,15 @@ def test_smolvlm_tests_the_shipped_head_on_the_same_real_questions(stage):
     assert set(rows.question_id) == set(first.question_id)
     assert rows.question_id.nunique() >= 80 and rows.document_id.nunique() >= 25
     assert file_hash(WEIGHTS / "runs/smolvlm.safetensors") in read_manifest(SMOLVLM / stage)["outputs"].values()
+
+
+@pytest.mark.parametrize("profile", ["words", "smolvlm", "mini"])
+def test_a_run_of_todays_profile_can_be_compared_with_its_reference(profile):
+    def set_up(*changes):
+        return set_up_of({"settings": load_settings(profile, changes).model_dump(mode="json")})
+
+    reference = set_up_of(read_manifest(REFERENCE / profile / "table1"))
+    assert set_up() == reference != set_up("recipe.prior_weight=1")
 
 
 @pytest.mark.parametrize("name", ["README.md", "docs/results.md"])

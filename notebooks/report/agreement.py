@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 from docvxqa.analysis import ARM, METRICS, SELECTION
 from docvxqa.analysis.claims import read_verdicts
-from docvxqa.core.settings import SHAPES_NO_RUN, EvaluateSettings
+from docvxqa.core.settings import SHAPES_NO_RUN, EvaluateSettings, Settings
 from docvxqa.store.files import fingerprint
 from docvxqa.store.rows import read_rows
 from docvxqa.study.plan import read_manifest
@@ -17,8 +17,10 @@ UNTRAINED = ("unmasked-base", "raw-attention", "rollout", "grad-cam", "prior", "
 
 
 def set_up_of(manifest: dict[str, Any]) -> tuple:
-    settings = manifest["settings"]
-    return settings["recipe"] | {"warm_start": None}, settings["prior"], settings["reader"] | {"bf16": None}
+    """A setting that is newer than the manifest counts as its default, which is what that run did."""
+    defaults = Settings().model_dump(mode="json")
+    recipe, prior, reader = (defaults[name] | manifest["settings"][name] for name in ("recipe", "prior", "reader"))
+    return recipe | {"warm_start": None}, prior, reader | {"bf16": None}
 
 
 def training_of(manifest: dict[str, Any]) -> tuple:
