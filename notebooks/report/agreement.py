@@ -16,19 +16,22 @@ SAME_ANSWERS = 0.8  # between fp32 and bf16, where rounding flips close answers 
 UNTRAINED = ("unmasked-base", "raw-attention", "rollout", "grad-cam", "prior", "random")
 
 
+def section_of(manifest: dict[str, Any], name: str) -> dict[str, Any]:
+    """One section of a run's settings. A setting that is newer than the manifest counts as its default."""
+    return Settings().model_dump(mode="json")[name] | manifest["settings"][name]
+
+
 def set_up_of(manifest: dict[str, Any]) -> tuple:
-    """A setting that is newer than the manifest counts as its default, which is what that run did."""
-    defaults = Settings().model_dump(mode="json")
-    recipe, prior, reader = (defaults[name] | manifest["settings"][name] for name in ("recipe", "prior", "reader"))
+    recipe, prior, reader = (section_of(manifest, name) for name in ("recipe", "prior", "reader"))
     return recipe | {"warm_start": None}, prior, reader | {"bf16": None}
 
 
 def training_of(manifest: dict[str, Any]) -> tuple:
     """What shapes each trained run. Which other runs were made beside it does not."""
     settings = manifest["settings"]
-    warm = settings["recipe"].get("warm_start", False)
+    warm = settings["recipe"].get("warm_start", False)  # not the default: runs older than it started cold
     ignored = SHAPES_NO_RUN | (set() if warm else {"warm_steps", "warm_lr"})
-    training = {name: value for name, value in ({"decay": False} | settings["train"]).items() if name not in ignored}
+    training = {name: value for name, value in section_of(manifest, "train").items() if name not in ignored}
     return training, warm, settings["checkpoint"], manifest["models"].get("run"), manifest["inputs"]["questions/train"]
 
 
