@@ -26,7 +26,7 @@ class Tokens:
 
     def padded(self) -> "Tokens":
         """To a round length, since matrix libraries plan anew for every shape, which costs more than the padding."""
-        room = (0, -len(self.ids) % 32)
+        room = (0, -len(self.ids) % 16)
         ids, places = functional.pad(self.ids, room), functional.pad(self.places, room, value=int(self.places[-1]))
         return Tokens(ids, places, functional.pad(self.bias, room, value=-torch.inf))
 

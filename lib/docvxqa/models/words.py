@@ -19,7 +19,7 @@ from docvxqa.store.tensors import Tensors, checksum
 from jaxtyping import Float
 from torch import Tensor, nn
 
-PER_PASS = 6000  # tokens encoded together, which keeps a pass's tensors within the processor's caches
+PER_PASS = 1500  # tokens encoded together, which keeps a pass's tensors within the processor's caches
 
 
 @dataclass(frozen=True)
