@@ -4,8 +4,16 @@ prior: {model: sentence-transformers/all-MiniLM-L6-v2, pages_per_file: 10, cells
 data:
   sets:
     funsd: {train: 400, validation: 48}  # taken in turn from all documents, so that long forms do not fill the training
-# The rates were chosen by Eq. 3 on validation pages.
-train: {seeds: [0, 1, 2], steps: 60, batch_size: 3, reader_lr: 3e-4, head_lr: 3e-3, decay: true, checks: 1, save_every: 20}
+train:
+  seeds: [0, 1, 2]
+  objectives: [S+M+TI]  # Table 2 trains its other two itself, so the other stages need not wait for them
+  steps: 60
+  batch_size: 3
+  reader_lr: 3e-4  # both rates were chosen by Eq. 3 on validation pages
+  head_lr: 3e-3
+  decay: true
+  checks: 1
+  save_every: 20
 evaluate: {thresholds: [0.7, 0.9], baseline_thresholds: [0.5], areas: [0.02, 0.05, 0.1], ks: [1, 2, 3, 5, 10], batch_size: 48, masks_per_pass: 400}
 discrepancies: {train: named}
 fidelity: {questions: 432, evidence_questions: 432, train: false, causal_rivals: [raw-attention], randomised: [1.0]}
