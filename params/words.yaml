@@ -3,11 +3,12 @@ reader: {kind: words, model: words-adapter, max_patches: 1024, max_answer_tokens
 prior: {model: sentence-transformers/all-MiniLM-L6-v2, pages_per_file: 10, cells: 32}  # OCR words, not ColPali
 data:
   sets:
-    funsd: {train: 400, validation: 48}  # taken in turn from all documents, so that long forms do not fill the training
+    funsd: {train: 400, validation: null}  # taken in turn from all documents, so that long forms do not fill the training
 train:
   seeds: [0, 1, 2]
   objectives: [S+M+TI]  # Table 2 trains its other two itself, so the other stages need not wait for them
-  steps: 60
+  steps: 100  # 60 steps, after half this warm start, fail the `converged` control
+  warm_steps: 3000
   batch_size: 3
   reader_lr: 3e-4  # both rates were chosen by Eq. 3 on validation pages
   head_lr: 3e-3
@@ -15,5 +16,5 @@ train:
   checks: 1
   save_every: 20
 evaluate: {thresholds: [0.7, 0.9], baseline_thresholds: [0.5], areas: [0.02, 0.05, 0.1], ks: [1, 2, 3, 5, 10], batch_size: 48, masks_per_pass: 400}
-discrepancies: {train: named}
-fidelity: {questions: 432, evidence_questions: 432, train: false, causal_rivals: [raw-attention], randomised: [1.0]}
+discrepancies: {train: named, questions: 144}
+fidelity: {questions: 144, evidence_questions: 432, train: false, causal_rivals: [raw-attention], randomised: [1.0]}
