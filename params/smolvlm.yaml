@@ -5,10 +5,17 @@ data:
   split_val: true
   per_document: 6
   sets:
-    docvqa: {train: 48, validation: 4, test: 24}
+    docvqa: {train: 48, validation: 10, test: 24}
     funsd: {train: 4, validation: 0, test: 24}
 train: {seeds: [0], steps: 100, epochs: 2, batch_size: 1, checks: 3, save_every: 10}
-evaluate: {thresholds: [0.7], baseline_thresholds: [0.5], areas: [0.1, 0.25], ks: [1, 3, 10], batch_size: 1, masks_per_pass: 1}
+evaluate:
+  thresholds: [0.7]
+  baseline_thresholds: [0.5]
+  areas: [0.1, 0.25]
+  ks: [1, 3, 10]
+  batch_size: 1
+  masks_per_pass: 1
+  rivals: [answer-lookup, relative-attention]  # occlusion would add 17 passes of the language model to each question
 discrepancies: {train: none}
 fidelity:
   questions: 80
