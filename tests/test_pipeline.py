@@ -111,6 +111,14 @@ def test_a_failed_control_withholds_its_claims_verdicts_by_name(study):
     assert by_set.evidence.str.match(r"Failed on \w+: [^;]*sensitive").all()
 
 
+def test_controls_can_be_measured_on_a_set_that_the_tables_leave_out(copy):
+    succeeded(make("table5", "PROFILE=smoke", "SET=data.sets.faded.test=0 controls.questions=3", folder=copy))
+    controls, table5 = (read_rows(copy / "outputs/smoke" / stage / "rows.parquet") for stage in ("controls", "table5"))
+    asked = controls[controls.control == "judge"].groupby("dataset").question_id.nunique()
+    assert asked.to_dict() == {"forms": 3, "invoices": 3, "faded": 3}
+    assert table5.groupby("dataset").question_id.nunique().to_dict() == {"forms": 4, "invoices": 4}
+
+
 def test_an_objective_without_the_prior_never_sees_it(study, monkeypatch, tmp_path):
     monkeypatch.chdir(study)
     opened, heads = open_study("train", "smoke", [], "outputs"), {}

@@ -151,6 +151,7 @@ class EvaluateSettings(Section):
 
 class ControlSettings(Section):
     train: bool = True
+    questions: PositiveInt | None = None
 
 
 class DiscrepancySettings(Section):
