@@ -7,7 +7,15 @@ data:
   sets:
     docvqa: {train: 48, validation: 10, test: 24}
     funsd: {train: 4, validation: 0, test: 24}
-train: {seeds: [0], steps: 100, epochs: 2, batch_size: 1, checks: 3, save_every: 10}
+train:
+  seeds: [0]
+  steps: 100
+  epochs: 2
+  batch_size: 1
+  head_lr: 1e-3  # chosen by Eq. 3 on validation pages. At a steady 3e-3 the mask swings, and `converged` fails
+  decay: true
+  checks: 2
+  save_every: 10
 evaluate:
   thresholds: [0.7]
   baseline_thresholds: [0.5]
