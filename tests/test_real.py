@@ -52,8 +52,9 @@ def test_smolvlm_answers_a_real_page_as_the_library_and_the_reference_do(data):
     assert row.prediction.item() == without_answers(row.assign(prediction=answer)).prediction.item()
 
 
-def test_the_split_is_the_references(data):
-    reference = read_rows(ROOT / "outputs/reference/smolvlm/table1/rows.parquet")
+@pytest.mark.parametrize("run", ["smolvlm", "smolvlm-80"])
+def test_the_split_is_the_references(data, run):
+    reference = read_rows(ROOT / f"outputs/reference/{run}/table1/rows.parquet")
     assert set(reference.question_id) <= {example.question_id for example in data.test}
     assert not set(reference.document_id) & {example.document_id for example in data.train + data.validation}
 

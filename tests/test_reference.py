@@ -20,7 +20,7 @@ from report.verdicts import QUESTIONS
 from tools.reports import GENERATED_BLOCK, verdicts_in, with_generated_tables
 
 REFERENCE = ROOT / "outputs/reference"
-SMOLVLM = REFERENCE / "smolvlm"
+LARGER = REFERENCE / "smolvlm-80"
 
 
 def stages_with(name):
@@ -47,11 +47,21 @@ def test_every_table_holds_the_means_of_its_rows(stage):
 
 
 @pytest.mark.parametrize("stage", ["table1", "table2", "table5", "discrepancies", "fidelity/causal"])
-def test_smolvlm_tests_the_shipped_head_on_the_same_real_questions(stage):
-    rows, first = read_rows(SMOLVLM / stage / "rows.parquet"), read_rows(SMOLVLM / "table1/rows.parquet")
+def test_smolvlms_larger_sample_tests_its_stored_head_on_the_same_real_questions(stage):
+    rows, first = read_rows(LARGER / stage / "rows.parquet"), read_rows(LARGER / "table1/rows.parquet")
     assert set(rows.question_id) == set(first.question_id)
     assert rows.question_id.nunique() >= 80 and rows.document_id.nunique() >= 25
-    assert file_hash(WEIGHTS / "runs/smolvlm.safetensors") in read_manifest(SMOLVLM / stage)["outputs"].values()
+    assert file_hash(LARGER / "head.safetensors") in read_manifest(LARGER / stage)["outputs"].values()
+
+
+@pytest.mark.parametrize("profile", ["words", "smolvlm"])
+def test_a_real_reference_is_one_run_of_the_shipped_model(profile):
+    stages = ("controls", "table1", "table2", "table5", "discrepancies")
+    manifests = [read_manifest(REFERENCE / profile / stage) for stage in stages]
+    assert all(file_hash(WEIGHTS / f"runs/{profile}.safetensors") in m["outputs"].values() for m in manifests)
+    assert len({m["inputs"]["questions/test"] for m in manifests}) == 1
+    assert all(m["inputs"]["controls/controls.csv"] == manifests[0]["outputs"]["controls.csv"] for m in manifests[1:])
+    assert 0.1 in set(read_rows(REFERENCE / profile / "table1/rows.parquet").area)
 
 
 @pytest.mark.parametrize("profile", ["words", "smolvlm", "mini"])
