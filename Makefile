@@ -14,7 +14,8 @@ $(foreach name,$(TEXTS),$(eval override $(name) := $$(call as_typed,$(name))))
 export $(TEXTS)
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 OPTIONS = --profile="$$PROFILE" --out="$$OUT" --set="$$SET" --data="$$DATA" --questions="$$QUESTIONS" --upstream="$$UPSTREAM"
-DOCVXQA = $(PYTHON) -m docvxqa
+# tools/ stays with the package, and -P keeps a user's own module of that name out of its way.
+TOOL = PYTHONPATH="$$($(PYTHON) -m docvxqa home)$${PYTHONPATH:+:$$PYTHONPATH}" $(PYTHON) -P -m tools
 LAUNCH ?= $(PYTHON) $(if $(PROCESSES),-m torch.distributed.run --standalone --nproc-per-node=$(PROCESSES))
 CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
 STAGES := repro priors train controls table1 table2 table5 discrepancies report fidelity \
@@ -48,19 +49,19 @@ $(STAGES): $(READY)
 	@$(if $(filter $@,$(wordlist 2,99,$(ASKED))),:,$(LAUNCH) -m docvxqa run $(or $(ASKED),$@) $(OPTIONS))
 
 check reference reports models adapter: $(READY)
-	@$(DOCVXQA) $@ $(OPTIONS)
+	@$(TOOL) $@ $(OPTIONS)
 
 audit: $(READY)
-	@$(DOCVXQA) audit $(OPTIONS) $(if $(filter 1,$(RECORD)),--record)
+	@$(TOOL) audit $(OPTIONS) $(if $(filter 1,$(RECORD)),--record)
 
 compare: $(READY)
-	@$(DOCVXQA) compare --out="$$OUT" --first="$$A" --second="$$B"
+	@$(TOOL) compare --out="$$OUT" --first="$$A" --second="$$B"
 
 bench: $(READY)
-	@$(DOCVXQA) bench $(OPTIONS) $(ONLY)
+	@$(TOOL) bench $(OPTIONS) $(ONLY)
 
 pretrain: $(READY)
-	@$(DOCVXQA) pretrain $(OPTIONS)
+	@$(TOOL) pretrain $(OPTIONS)
 
 lab: $(READY)
 	JUPYTER_PREFER_ENV_PATH=1 DOCVXQA_LARGE_UPLOADS=1 $(PYTHON) -m jupyterlab notebooks/lesson.ipynb --notebook-dir=. \

@@ -10,7 +10,6 @@ from docvxqa.core.settings import EvaluateSettings
 from docvxqa.experiment.evaluation import Selection, evaluate_batch
 from docvxqa.experiment.own_explainers import own_explainer
 from docvxqa.recipes.selecting import Rules
-
 from rivals import occlusion
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from docvxqa.core.errors import StudyError
 from docvxqa.core.recipe import OBJECTIVES
 from docvxqa.core.settings import BASELINES
+from docvxqa.experiment.rivals import BLOCKS
 from docvxqa.experiment.runs import Run, new_run
 from docvxqa.experiment.training import batch_at, new_optimiser, pass_size, step_count, take_step
 from docvxqa.method.losses import PriorMaps
@@ -22,7 +23,6 @@ from docvxqa.study.runner import preflight
 
 from audit.arms import plan_arms
 from controls import VIEWS
-from rivals import BLOCKS
 
 GB = 10**9
 FIRST_QUESTIONS = 300
@@ -51,7 +51,9 @@ def work_by_stage(plan: Plan) -> dict[str, tuple[int, int]]:
     settings, data, choose = plan.settings, plan.data, plan.settings.evaluate
     seeds, areas = len(settings.seeds), len(choose.areas)
     arms = [arm for arm in plan_arms(settings) if not arm.left_out]
-    rivals = (len(BASELINES) + len(choose.functions)) * (1 + len(choose.baseline_thresholds) + areas)
+    rivals = (len(BASELINES) + len(choose.rivals) + len(choose.explainers)) * (
+        1 + len(choose.baseline_thresholds) + areas
+    )
     rivals += BLOCKS**2 * ("occlusion" in choose.rivals)
     for_controls = settings.controls.train * (2 + all(example.answer_boxes for example in data.train))
     trained = len(settings.train.objectives)

@@ -1,4 +1,4 @@
-"""`make reference`: copy a run's finished stages into outputs/reference/, and its trained model into the package.
+"""`make reference`: copy a run's finished stages into outputs/reference/. A checkout also ships its model.
 
 A run joins the reference if both test the same trained model in the same set-up, and otherwise replaces it.
 """
@@ -8,7 +8,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from docvxqa.core.errors import StudyError
-from docvxqa.core.folders import shipped_run
+from docvxqa.core.folders import is_checkout, shipped_run
 from docvxqa.data.generated import GENERATED
 from docvxqa.store.files import file_hash, write_json
 from docvxqa.store.rows import read_rows, write_rows
@@ -76,7 +76,7 @@ def update_reference(plan: Plan) -> None:
     if report_is_stale(plan.reference):
         shutil.rmtree(plan.reference / "report")
         print("Removed the reference's report, which summed up the replaced rows")
-    if (shipped := shipped_run(plan.settings.profile)).exists() and plan.settings.trains:
+    if (shipped := shipped_run(plan.settings.profile)).exists() and plan.settings.trains and is_checkout(plan.root):
         shutil.copy(main_run(plan.folder), shipped)
         print(f"Replaced the shipped run {shipped.name}")
 

@@ -4,19 +4,17 @@ import argparse
 import json
 import os
 import shlex
-import shutil
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from docvxqa.core.errors import StudyError
-from docvxqa.core.folders import template_root, tool
+from docvxqa.core.folders import find_root, study_root, template_root, version_of
 
 if TYPE_CHECKING:
     from docvxqa.study.plan import Plan
-
-TOOLS = {"bench": "bench.command", "pretrain": "pretrain.command", "adapter": "words.tune"}
-TOOLS |= {name: name for name in ("audit", "check", "compare", "models", "reference", "reports")}
 
 
 def overrides_of(arguments: argparse.Namespace) -> list[str]:
@@ -32,7 +30,6 @@ def overrides_of(arguments: argparse.Namespace) -> list[str]:
 
 
 def plan_of(arguments: argparse.Namespace) -> "Plan":
-    from docvxqa.core.folders import find_root
     from docvxqa.store.profiles import load_settings
 
     root = find_root()
@@ -52,11 +49,6 @@ def run(arguments: argparse.Namespace) -> None:
     run_stages(plan, arguments.stages, overrides_of(arguments))
 
 
-def run_tool(arguments: argparse.Namespace) -> None:
-    plan = plan_of(arguments)
-    tool(arguments.tool).main(plan, arguments)
-
-
 def explain(arguments: argparse.Namespace) -> None:
     from docvxqa.explaining import explain
 
@@ -70,21 +62,27 @@ def explain(arguments: argparse.Namespace) -> None:
 
 
 def init(arguments: argparse.Namespace) -> None:
+    from docvxqa.store.copying import make_folder, update_folder
+
     folder = arguments.folder
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise StudyError(f"{folder} exists and is not an empty folder. Choose a new one.")
-    for name in ("notebooks", "params", "samples"):
-        shutil.copytree(template_root() / name, folder / name, ignore=shutil.ignore_patterns(".*"))
-    shutil.copy(template_root() / "Makefile", folder)
-    python = shlex.quote(sys.executable).replace("$", "$$").replace("#", r"\#")
-    (folder / "environment.mk").write_text(
-        f"# The environment that docvxqa is installed in.\nPYTHON := {python}\nREADY :=\n", encoding="utf-8"
-    )
-    print(f"Made {folder}. Next: make -C {shlex.quote(str(folder))} repro")
+    if not arguments.update:
+        make_folder(folder)
+    elif aside := update_folder(folder):
+        print(f"The files that were replaced, with any edits of yours, are kept in {aside}.")
+    print(f"{'Updated' if arguments.update else 'Made'} {folder}. Next: make -C {shlex.quote(str(folder))} repro")
+
+
+def study_options() -> argparse.ArgumentParser:
+    """What the Makefile passes on. Make's targets and variables are the public interface to these."""
+    options = argparse.ArgumentParser(add_help=False)
+    for name in ("profile", "out", "set", "data", "questions", "upstream"):
+        options.add_argument(f"--{name}", default={"profile": "mini", "out": "outputs"}.get(name, ""))
+    return options
 
 
 def parser() -> argparse.ArgumentParser:
     main = argparse.ArgumentParser(prog="docvxqa", description="A reproducibility study of DocVXQA.")
+    main.add_argument("--version", action="version", version=version_of(template_root()))
     commands = main.add_subparsers(required=True, metavar="COMMAND")
 
     page = commands.add_parser("explain", help="answer a question about a page, and show what the answer rests on")
@@ -104,27 +102,31 @@ def parser() -> argparse.ArgumentParser:
 
     copy = commands.add_parser("init", help="copy the study into a new folder")
     copy.add_argument("folder", type=Path)
+    copy.add_argument("--update", action="store_true", help="bring a folder that another version made up to date")
     copy.set_defaults(command=init)
 
-    # The Makefile's helpers. Make's targets and variables are the public interface to these.
-    study = argparse.ArgumentParser(add_help=False)
-    for name in ("profile", "out", "set", "data", "questions", "upstream", "first", "second"):
-        study.add_argument(f"--{name}", default={"profile": "mini", "out": "outputs"}.get(name, ""))
-    study.add_argument("--record", action="store_true")
-    study.add_argument("stages", nargs="*")
-    commands.add_parser("run", parents=[study]).set_defaults(command=run)
-    for name, module in TOOLS.items():
-        commands.add_parser(name, parents=[study]).set_defaults(command=run_tool, tool=module)
+    stages = commands.add_parser("run", parents=[study_options()])
+    stages.add_argument("stages", nargs="*")
+    stages.set_defaults(command=run)
+    commands.add_parser("home").set_defaults(command=lambda _: print(template_root()))  # where Make finds tools/
     return main
 
 
-def main() -> None:
-    arguments = parser().parse_args()
+@contextmanager
+def errors_in_one_line() -> Iterator[None]:
     try:
-        arguments.command(arguments)
+        yield
     except StudyError as error:
         sys.exit(f"docvxqa: {error}")
     except OSError as error:
         sys.exit(f"docvxqa: {error}. Check the path and the free disk space, and run again: finished work is kept.")
     except KeyboardInterrupt:
         sys.exit("docvxqa: stopped. Run the same command to continue.")
+
+
+def main() -> None:
+    with errors_in_one_line():
+        if "MAKELEVEL" in os.environ and study_root() and sys.argv[1:2] not in (["init"], ["explain"], ["home"]):
+            find_root()  # refuses another version's folder, whose Makefile may ask for commands that are not here
+        arguments = parser().parse_args()
+        arguments.command(arguments)

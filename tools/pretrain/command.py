@@ -3,7 +3,6 @@
 from argparse import Namespace
 from pathlib import Path
 
-from docvxqa.core.folders import template_root
 from docvxqa.study.kernel import kernel
 from docvxqa.study.plan import Plan
 
@@ -11,7 +10,6 @@ from docvxqa.study.plan import Plan
 def main(plan: Plan, arguments: Namespace) -> None:
     parameters = {"out": str(plan.out), "scale": 0.001 if arguments.profile == "smoke" else 1.0}
     with kernel() as shared_kernel:
-        shared_kernel.execute(f"import sys; sys.path.insert(0, {str(template_root())!r})")
         shared_kernel.run_notebook(
             Path(__file__).with_name("pretrain.ipynb"), plan.out / "pretrain/pretrain.ipynb", parameters
         )

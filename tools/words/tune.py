@@ -13,7 +13,7 @@ import torch
 import transformers
 from docvxqa.core.errors import StudyError
 from docvxqa.core.example import Example
-from docvxqa.core.folders import WEIGHTS, template_root
+from docvxqa.core.folders import WEIGHTS, is_checkout, template_root
 from docvxqa.core.settings import SplitSizes
 from docvxqa.data.catalogue import load_data
 from docvxqa.method.scoring import score
@@ -117,10 +117,10 @@ def main(plan: Plan, arguments: Namespace) -> None:
     about = {"steps": steps, "bf16": settings.reader.bf16, "validation_questions": len(whole), "anls": scores}
     write_json(folder / NAME / "tuning.json", about | {"documents": sorted({f"funsd/{e.document_id}" for e in forms})})
     print(*(f"ANLS on {name}: {value:.3f}" for name, value in scores.items()), sep="\n")
-    if fit := scores["whole FUNSD validation pages"] >= FIT and steps == STEPS:
+    if scores["whole FUNSD validation pages"] < FIT or steps < STEPS:
+        print(f"The shipped adapter stays: it takes a whole run that reaches {FIT}.")
+    elif is_checkout(plan.root):
         shutil.copytree(folder / NAME, WEIGHTS / NAME, dirs_exist_ok=True)
-    print(
-        "The shipped adapter is replaced."
-        if fit
-        else f"The shipped adapter stays: it takes a whole run that reaches {FIT}."
-    )
+        print("The shipped adapter is replaced.")
+    else:
+        print(f"To use this adapter, set reader.model={folder / NAME}.")

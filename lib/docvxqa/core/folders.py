@@ -1,14 +1,14 @@
 """Where the package and the study lie."""
 
-import importlib
+import shlex
 import sys
 from pathlib import Path
-from typing import Any
 
 from docvxqa.core.errors import StudyError
 
 PACKAGE = Path(__file__).parents[1]
 WEIGHTS = PACKAGE / "weights"
+VERSION = "params/version.txt"
 
 
 def shipped_run(profile: str) -> Path:
@@ -26,9 +26,19 @@ def study_root() -> Path | None:
     return next((f for f in folders if (f / "params/paper_values.csv").is_file() and (f / "notebooks").is_dir()), None)
 
 
+def version_of(root: Path) -> str:
+    """Of the package whose notebooks a folder holds."""
+    return (root / VERSION).read_text(encoding="utf-8").strip() if (root / VERSION).exists() else "0.1.0"
+
+
 def find_root() -> Path:
     if (root := study_root()) is None:
         raise StudyError("This folder is not in a study. Go to one, or make one with `docvxqa init DIR`.")
+    if (made_by := version_of(root)) != (installed := version_of(template_root())):
+        raise StudyError(
+            f"This folder was made by docvxqa {made_by}, and {installed} is installed. "
+            f"Run: docvxqa init --update {shlex.quote(str(root))}"
+        )
     return root
 
 
@@ -38,13 +48,11 @@ def beside_notebooks(root: Path) -> list[Path]:
 
 
 def find_modules_beside_notebooks() -> None:
-    """Wherever a notebook was started. A study's own modules come before those that came with the package."""
-    for root in filter(None, (study_root(), template_root())):
-        sys.path += [str(folder) for folder in beside_notebooks(root) if str(folder) not in sys.path]
+    """As Jupyter does by starting in a notebook's folder, which papermill does not."""
+    folders = beside_notebooks(root) if (root := study_root()) else []
+    sys.path += [str(folder) for folder in folders if str(folder) not in sys.path]
 
 
-def tool(name: str) -> Any:
-    """A module of tools/, which comes with the package and is never copied into a study."""
-    if str(template_root()) not in sys.path:
-        sys.path.insert(0, str(template_root()))
-    return importlib.import_module(f"tools.{name}")
+def is_checkout(root: Path) -> bool:
+    """Only the project's own checkout may replace the weights that ship with the package."""
+    return root.resolve() == template_root().resolve()

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any, Literal, get_args
 
+from docvxqa.core.kinds import KINDS, OWN, Kind
 from docvxqa.core.recipe import PIX2STRUCT_ONLY, Recipe, Section
 from pydantic import (
     AfterValidator,
@@ -17,7 +18,7 @@ DATA_SETS = ("forms", "invoices", "faded", "docvqa", "funsd", "pfl")
 Baseline = Literal["raw-attention", "rollout", "grad-cam", "prior"]
 BASELINES: tuple[Baseline, ...] = get_args(Baseline)  # the paper's four
 Rival = Literal["answer-lookup", "relative-attention", "occlusion"]
-RIVALS: tuple[Rival, ...] = get_args(Rival)  # today's, which notebooks/rivals.py has
+RIVALS: tuple[Rival, ...] = get_args(Rival)  # today's, which experiment/rivals.py has
 Share = Annotated[float, Field(gt=0, lt=1)]
 Ascending = AfterValidator(lambda values: sorted(set(values)))
 Shares = Annotated[list[Share], Field(min_length=1), Ascending]
@@ -35,15 +36,16 @@ def own_code(name: str) -> str:
 
 
 def reader_kind(name: str) -> str:
-    if name not in ("pix2struct", "smolvlm", "words") and ":" not in name:
-        raise ValueError("it should be 'pix2struct', 'smolvlm', 'words', or your own as module:name")
+    if name not in KINDS and ":" not in name:
+        raise ValueError(f"it should be {', '.join(map(repr, KINDS))}, or your own as module:name")
     return own_code(name) if ":" in name else name
 
 
 def distinct_methods(explainers: list[str]) -> list[str]:
-    names = [*(name.split(":")[1] for name in explainers), "docvxqa", "random", "evidence", *BASELINES, *RIVALS]
+    ours = ["docvxqa", "random", "evidence", *BASELINES, *RIVALS, "baselines", "rivals"]  # two name a verdict
+    names = [*(name.split(":")[1] for name in explainers), *ours]
     if taken := [name for name in names if names.count(name) > 1]:
-        raise ValueError(f"another method is named {taken[0]}; rename your function")
+        raise ValueError(f"another method, or a group of them, is named {taken[0]}; rename your function")
     return explainers
 
 
@@ -72,10 +74,14 @@ class ReaderSettings(Section):
     gradient_checkpointing: bool = False
 
     @property
+    def traits(self) -> Kind:
+        return KINDS.get(self.kind, OWN)
+
+    @property
     def fixed_switches(self) -> tuple[str, ...]:
         """The recipe's switches that have nothing to act on in this kind of reader."""
-        frozen = () if self.kind == "words" else ("decoder_frozen", "encoder_frozen")
-        return () if self.kind == "pix2struct" else (*PIX2STRUCT_ONLY, *frozen)
+        frozen = () if self.traits.trains else ("decoder_frozen", "encoder_frozen")
+        return () if self.traits.is_papers else (*PIX2STRUCT_ONLY, *frozen)
 
 
 class PriorSettings(Section):
@@ -117,12 +123,10 @@ class TrainSettings(Section):
     checks: PositiveInt = 4
     save_every: PositiveInt = 100
 
-    def twice_as_long(self) -> "TrainSettings":
-        lengths = self.model_dump(include={"steps", "epochs", "warm_steps", "checks"}, exclude_none=True)
-        return self.model_copy(update={name: 2 * length for name, length in lengths.items()})
-
 
 SHAPES_NO_RUN = {"seeds", "objectives", "save_every"}  # these train settings say which runs are made, not how
+# These trade memory for time, and so are in no stored work's name.
+CHANGES_NO_RESULT = {"reader": {"gradient_checkpointing"}, "train": {"save_every"}, "evaluate": {"masks_per_pass"}}
 
 
 class EvaluateSettings(Section):
@@ -139,9 +143,8 @@ class EvaluateSettings(Section):
 
     @property
     def functions(self) -> dict[str, str]:
-        """Each further method's function, as `module:name`. Today's rivals come through the same door as a user's."""
-        rivals = {name: f"notebooks.rivals:{name.replace('-', '_')}" for name in RIVALS if name in self.rivals}
-        return rivals | {setting.split(":")[1]: setting for setting in self.explainers}
+        """The user's explainers by their names, each as `module:name`."""
+        return {setting.split(":")[1]: setting for setting in self.explainers}
 
     @property
     def middle_area(self) -> float:
@@ -209,7 +212,7 @@ class Settings(Section):
     @model_validator(mode="after")
     def recipe_fits_reader(self) -> "Settings":
         flipped = [name for name in self.reader.fixed_switches if getattr(self.recipe, name) != getattr(Recipe(), name)]
-        if self.reader.weights and self.reader.kind != "pix2struct":
+        if self.reader.weights and not self.reader.traits.is_papers:
             raise ValueError("reader.weights applies to Pix2Struct only")
         if flipped:
             raise ValueError(f"recipe.{flipped[0]} applies to Pix2Struct only, not to {self.reader.kind}")

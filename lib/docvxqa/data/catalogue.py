@@ -8,15 +8,14 @@ from pathlib import Path
 
 from docvxqa.core.errors import StudyError
 from docvxqa.core.example import SPLITS, Example, Split
-from docvxqa.core.settings import DataSettings, SplitSizes
+from docvxqa.core.settings import DataSettings
 from docvxqa.data.docvqa import read_folder, read_hub
 from docvxqa.data.funsd import read_funsd
-from docvxqa.data.generated import GENERATED, GeneratedPage, generated_examples
+from docvxqa.data.generated import GENERATED, generated_examples
 from docvxqa.data.own import from_function, read_csv
 from docvxqa.data.pages import PageFile
 from docvxqa.data.pfl import read_pfl
 from docvxqa.data.splits import Splits, hold_out, sample, split_in_three
-from docvxqa.store.files import file_hash, fingerprint
 
 # The reader, the part to train on and the part to report on. DocVQA's test answers are hidden.
 SOURCES: dict[str, tuple[Callable[[Path, str], list[Example] | None], str, str]] = {
@@ -38,7 +37,13 @@ class Data:
         return Data(train, validation, self.test, self.notes)
 
 
-def generated_splits(name: str, sizes: SplitSizes) -> Splits:
+def generated_splits(name: str, settings: DataSettings) -> Splits:
+    sizes = settings.sets[name]
+    if settings.root and Path(settings.root, name, "questions.csv").is_file():
+        raise StudyError(
+            f"{name} is the name of a generated data set, and also of your folder {Path(settings.root, name)}. "
+            "Rename the folder, and give its new name in data.sets."
+        )
     if any(getattr(sizes, split) is None for split in SPLITS):
         raise StudyError(
             f"The generated set {name} is endless. Give data.sets.{name} a train, validation and test size."
@@ -94,8 +99,8 @@ def load_data(settings: DataSettings, training: bool = True) -> Data:
     """Without `training`, the train and validation splits are left empty."""
     found: list[Splits] = []
     notes: list[str] = []
-    for name, sizes in settings.sets.items():
-        splits = generated_splits(name, sizes) if name in GENERATED else real_splits(name, settings, training, notes)
+    for name in settings.sets:
+        splits = generated_splits(name, settings) if name in GENERATED else real_splits(name, settings, training, notes)
         if splits is None:
             notes.append(f"{name} is left out: the data folder has no {name}/ in its official layout.")
         else:
@@ -118,15 +123,3 @@ def load_data(settings: DataSettings, training: bool = True) -> Data:
     for example in data.train + data.validation + data.test:
         check_usable(example)
     return data
-
-
-def examples_fingerprint(examples: list[Example]) -> str:
-    """A published set's pages count by their size, since hashing its gigabytes at every `make` would be too slow."""
-
-    def page(example: Example) -> object:
-        load = example.load_page
-        if isinstance(load, PageFile):
-            return load.path.stat().st_size if example.dataset in SOURCES else file_hash(load.path)
-        return isinstance(load, GeneratedPage) and repr(load)
-
-    return fingerprint([(e.key, e.page_id, e.question, sorted(e.answers), e.evidence_boxes, page(e)) for e in examples])

@@ -1,11 +1,12 @@
 """DocVQA (Mathew, Karatzas and Jawahar 2021): the official folders, parquet files, or a hub name."""
 
 import glob
+import hashlib
 import json
 import re
 from collections import Counter
 from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any
 
@@ -14,6 +15,7 @@ from docvxqa.core.errors import StudyError, first_line
 from docvxqa.core.example import Example
 from docvxqa.data.answers import accepted_answers
 from docvxqa.data.pages import Document, PageFile, on_disk
+from docvxqa.store.contents import remembered
 from PIL import Image
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
@@ -68,9 +70,20 @@ def read_annotations(path: Path, pages: Path) -> list[Example]:
     return [record.example(PageFile(on_disk(pages / PureWindowsPath(record.image.strip()).name))) for record in records]
 
 
-def table_page(table: Any, index: int) -> Image.Image:
-    image = table[index]["image"]
-    return Document(image["bytes"], f"DocVQA page {image['path'] or index}").page()
+@dataclass(frozen=True, eq=False)
+class TablePage:
+    table: Any
+    index: int
+
+    def __call__(self) -> Image.Image:
+        image = self.table[self.index]["image"]
+        return Document(image["bytes"], f"DocVQA page {image['path'] or self.index}").page()
+
+    def content_hash(self) -> str:
+        def of_bytes() -> str:
+            return hashlib.sha256(self.table[self.index]["image"]["bytes"]).hexdigest()[:16]
+
+        return remembered([Path(file["filename"]) for file in self.table.cache_files], self.index, of_bytes)
 
 
 def read_table(source: object, *arguments: Any, **options: Any) -> list[Example]:
@@ -82,7 +95,7 @@ def read_table(source: object, *arguments: Any, **options: Any) -> list[Example]
     except Exception as error:  # datasets raises a dozen unrelated types
         raise StudyError(f"{source} cannot be loaded ({first_line(error)}). Check the name or files.") from error
     records = checked_records(table.remove_columns("image").to_list(), source)
-    return [record.example(partial(table_page, table, index)) for index, record in enumerate(records)]
+    return [record.example(TablePage(table, index)) for index, record in enumerate(records)]
 
 
 def is_docvqa(path: Path) -> bool:

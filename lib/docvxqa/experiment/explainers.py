@@ -1,7 +1,8 @@
 """Explainers: each gives one value per patch. Only `prior` sees the gold answer, unless a recipe says otherwise."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from docvxqa.experiment.runs import Run
 from docvxqa.method.losses import PriorMaps
 from docvxqa.method.postprocess import Maps, above_value, unit_scaled
 from docvxqa.recipes.selecting import Threshold, rules_of
+from docvxqa.store.files import fingerprint
 
 NO_SEED = -1  # in the rows of a method that draws no random numbers
 NEEDS = {"rollout": "rollout", "grad-cam": "grad_cam"}  # the methods of a reader that these baselines call
@@ -24,6 +26,9 @@ class Explainer:
     maps: Callable[[Batch], Maps]
     seed: int = NO_SEED
     threshold: Threshold = above_value  # the paper's baselines seem to be cut at a value, on maps scaled to [0, 1]
+    # What the maps depend on, apart from the notebook's code, the base reader and the priors. If that is not known,
+    # stored rows are named after all of the stage's settings.
+    source: str | None = None
 
 
 def docvxqa(run: Run) -> Explainer:
@@ -34,7 +39,7 @@ def docvxqa(run: Run) -> Explainer:
         look = run.reader.look(batch, rules.followed_answers(batch))
         return run.head(look.features).squeeze(-1).double().sigmoid().cpu().numpy()  # in fp32 its peaks would tie at 1
 
-    return Explainer("docvxqa", maps, run.seed, rules.threshold)
+    return Explainer("docvxqa", maps, run.seed, rules.threshold, fingerprint(run.name, run.recipe.model_dump()))
 
 
 def unit_maps(batch: Batch, pages: list[np.ndarray]) -> Maps:
@@ -75,13 +80,13 @@ def noise(seed: int, example: Example, grid: Grid) -> np.ndarray:
 
 
 def random(seed: int, method: str = "random") -> Explainer:
-    return from_pages(method, lambda example, grid: noise(seed, example, grid), seed)
+    return replace(from_pages(method, partial(noise, seed), seed), source="noise")
 
 
 def true_evidence() -> Explainer:
     """The labelled boxes: the best that an explainer could do."""
-    return from_pages("evidence", lambda example, grid: grid.coverage(example.evidence_boxes))
+    return replace(from_pages("evidence", lambda example, grid: grid.coverage(example.evidence_boxes)), source="boxes")
 
 
 def whole_page(method: str, seed: int = NO_SEED) -> Explainer:
-    return from_pages(method, lambda example, grid: np.ones(grid.page_shape), seed)
+    return replace(from_pages(method, lambda example, grid: np.ones(grid.page_shape), seed), source="ones")

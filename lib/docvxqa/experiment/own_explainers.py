@@ -1,6 +1,7 @@
 """A user's function as an explainer. docs/extending.md has its two forms."""
 
 import inspect
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,10 @@ def checked(returned: Any, who: str) -> np.ndarray:
 
 
 def own_explainer(setting: str, reader: Reader) -> Explainer:
-    function = own_object(setting)
+    return from_function(own_object(setting), setting, reader)
+
+
+def from_function(function: Callable[..., Any], setting: str, reader: Reader) -> Explainer:
     takes_batch = list(inspect.signature(function).parameters)[:2] == ["batch", "reader"]
 
     def maps(batch: Batch) -> Maps:
@@ -50,4 +54,4 @@ def own_explainer(setting: str, reader: Reader) -> Explainer:
         ]
         return unit_maps(batch, [page.round(12) for page in fitted])
 
-    return Explainer(setting.split(":")[1], maps)
+    return Explainer(setting.split(":")[-1], maps)

@@ -8,13 +8,13 @@ from pathlib import Path
 import torch
 from docvxqa.core.errors import StudyError
 from docvxqa.core.example import Example
-from docvxqa.core.folders import study_root
 from docvxqa.core.grid import Grid
 from docvxqa.core.settings import PriorSettings
-from docvxqa.data.catalogue import examples_fingerprint
+from docvxqa.data.fingerprints import examples_fingerprint
 from docvxqa.method.losses import PriorMaps
 from docvxqa.models.finding import locate, prior_kind
 from docvxqa.models.loading import load_prior
+from docvxqa.store.edits import refuse_edited_code
 from docvxqa.store.files import fingerprint
 from docvxqa.store.processes import chunks, my_share, process
 from docvxqa.store.sources import imports_of, source_hash
@@ -25,13 +25,18 @@ EVIDENCE_GRID = Grid(256, 256)
 Pages = list[list[Example]]
 
 
+def prior_name(settings: PriorSettings) -> str:
+    """All that a question's prior depends on, but for the question."""
+    shaping = settings.model_dump(exclude={"pages_per_file"})
+    return fingerprint(locate(settings.model).revision, shaping, source_hash(imports_of(__name__)))
+
+
 def prior_files(settings: PriorSettings, examples: Sequence[Example], folder: Path) -> dict[Path, Pages]:
     """Each file is named after all that it depends on, so a stale one is never mistaken for it."""
     pages = defaultdict(list)
     for example in examples:
         pages[example.dataset, example.page_id].append(example)
-    code = imports_of(__name__, *sorted({example.dataset for example in examples}))
-    source = locate(settings.model).revision, settings.model_dump(), source_hash(code, study_root())
+    source = prior_name(settings)
     groups = chunks(list(pages.values()), settings.pages_per_file)
     return {folder / f"{fingerprint(source, examples_fingerprint(sum(g, [])))}.safetensors": g for g in groups}
 
@@ -54,6 +59,7 @@ def make_priors(settings: PriorSettings, files: dict[Path, Pages], dispensable: 
             names = [f"{example.key}/{part}" for example in questions for part in ("question", "answer")]
             tensors |= {n: torch.from_numpy((255 * m).round()).byte() for n, m in zip(names, maps, strict=True)}
         about = {"model": locate(settings.model).revision, "prompts": getattr(prior(), "prompts", {})}
+        refuse_edited_code()
         save_tensors(path, tensors, **about, unreadable=unreadable)
 
     jobs = [partial(make, path) for path in my_share(list(files)) if load_if_sound(path) is None]

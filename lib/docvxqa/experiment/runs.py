@@ -1,12 +1,12 @@
 """A trained model and its file."""
 
-import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import torch
-from docvxqa.core.errors import StudyError
+from docvxqa.core.errors import StudyError, some_of
+from docvxqa.core.folders import find_root
 from docvxqa.core.reader import Reader
 from docvxqa.core.recipe import Recipe, stored_recipe
 from docvxqa.core.settings import ReaderSettings
@@ -16,6 +16,9 @@ from docvxqa.models.loading import load_reader
 from docvxqa.recipes.released_evaluation import authors_key
 from docvxqa.recipes.selecting import head_of, wired
 from docvxqa.store.checkpoints import load_strictly, read_checkpoint
+from docvxqa.store.contents import content_hash
+from docvxqa.store.files import file_hash
+from docvxqa.store.opened import digest
 from docvxqa.store.tensors import Tensors, load_tensors, save_tensors
 from torch import nn
 
@@ -29,6 +32,8 @@ class Run:
     reads_only_generated: bool
     losses: History = field(default_factory=History)
     snapshots: Tensors = field(default_factory=dict)  # the first validation questions' masks, by step
+    halfway: Tensors = field(default_factory=dict)  # while it trains: its weights after half of the steps
+    name: str = ""  # the hash of the file that it was loaded from
 
     @property
     def history(self) -> list[dict[str, Any]]:
@@ -53,8 +58,22 @@ def save_run(run: Run, path: Path, settings: ReaderSettings, **notes: Any) -> No
     """Only what training could change is stored; the notes name the model that the rest comes from."""
     snapshots = {f"snapshot.{step}": masks for step, masks in run.snapshots.items()}
     about = {"reader": settings.model_dump(), "recipe": run.recipe.model_dump(), "seed": run.seed}
+    about["reader_hash"] = locate(settings.model).weights_hash()
     tensors = run.parts(trainable=True).state_dict() | snapshots | {"history": run.losses.tensor()}
     save_tensors(path, tensors, **about, **notes)
+
+
+def changed_reader(notes: dict[str, Any], settings: ReaderSettings) -> str:
+    """What tells this reader from the one that a run's notes name. A head means nothing on other features."""
+    then = notes.get("models", {})
+    model = locate(settings.model)
+    if then.get("reader", model.revision) != model.revision and notes.get("reader_hash") != model.weights_hash():
+        return f"it was {then['reader']}, and is now {model.revision}"
+    if then and then.get("weights") != (settings.weights and file_hash(Path(settings.weights))):
+        return "reader.weights has changed"
+    opened = notes.get("reader_files", {})
+    changed = [name for name in opened if digest(find_root() / name) != opened[name]]
+    return f"{some_of(changed)} has changed" if changed else ""
 
 
 def load_run(path: Path, settings: ReaderSettings | None = None, cache: Path | None = None, **changes: Any) -> Run:
@@ -63,10 +82,10 @@ def load_run(path: Path, settings: ReaderSettings | None = None, cache: Path | N
     if "head.0.weight" not in tensors or "recipe" not in notes:
         raise StudyError(f"{path} is not a trained run. Choose a file from a stage's runs/ folder.")
     settings = ReaderSettings(**(settings.model_dump() if settings else notes["reader"]) | changes)
+    if changed := changed_reader(notes, settings):
+        raise StudyError(f"{path} was trained on another reader: {changed}. Restore that reader, or train again.")
     run = new_run(settings, stored_recipe(notes["recipe"]), len(tensors["head.0.weight"]), notes["seed"], cache)
-    trained_on, now = notes.get("models", {}).get("reader"), locate(settings.model).revision
-    if trained_on not in (None, now):
-        print(f"{path.name} was trained on {trained_on}, and runs on {now}: it may be stale.", file=sys.stderr)
+    run.name = file_hash(path)
     run.losses = stored_history(tensors, notes)
     run.snapshots = {n.removeprefix("snapshot."): tensors.pop(n) for n in list(tensors) if n.startswith("snapshot.")}
     load_strictly(run.parts(trainable=True), tensors, path)
@@ -76,4 +95,5 @@ def load_run(path: Path, settings: ReaderSettings | None = None, cache: Path | N
 def load_authors_run(path: Path, settings: ReaderSettings, recipe: Recipe, head_width: int) -> Run:
     stored, run = read_checkpoint(path), new_run(settings, recipe, head_width, seed=0)
     load_strictly(run.parts(), stored, path, authors_key)
+    run.name = content_hash(path)
     return run

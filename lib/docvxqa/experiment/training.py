@@ -99,6 +99,7 @@ def save_progress(path: Path, run: Run, optimiser: torch.optim.Optimizer, best: 
     groups = {
         "now": parts.state_dict(),
         "best": best,
+        "halfway": run.halfway,
         "snapshot": run.snapshots,
         "gradient": {name: weight.grad for name, weight in parts.named_parameters() if weight.grad is not None},
         **{str(index): state for index, state in optimiser.state_dict()["state"].items()},
@@ -122,7 +123,9 @@ def restore_progress(path: Path, run: Run, optimiser: torch.optim.Optimizer) -> 
         parts.get_parameter(name).grad = gradient.to(run.reader.device)
     state = {int(group): members for group, members in groups.items() if group.isdigit()}
     optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
-    run.losses, run.snapshots = losses, groups["snapshot"]
+    run.losses = losses
+    run.snapshots = groups["snapshot"]
+    run.halfway = groups["halfway"]
     return notes["step"], groups["best"]
 
 
@@ -151,8 +154,12 @@ def train(
         batch = run.reader.prepare((validation or examples)[:WATCHED])
         run.snapshots[str(step)] = soft_mask(run.head, run.reader.look(batch)).cpu()
 
+    def weights_now() -> Tensors:
+        return {name: tensor.detach().to("cpu", copy=True) for name, tensor in parts.state_dict().items()}
+
     if start == 0:
         take_snapshot(0)
+        run.halfway = weights_now()  # a run of one step has no later half time
     ahead = prefetched(
         run.reader, range(start + 1, steps + 1), lambda step: my_share(chunks(drawn(step), size)), loaders
     )
@@ -160,13 +167,15 @@ def train(
         for group, rate in zip(optimiser.param_groups, rates, strict=True):
             group["lr"] = rate * (1 - (step - 1) / steps) if settings.decay else rate
         run.losses.add("train", step, **take_step(run, optimiser, drawn(step), prior_of, size, ready))
+        if step == steps // 2:
+            run.halfway = weights_now()
         if step in checks:
             take_snapshot(step)
         if step in checks and validation:
             with torch.no_grad():
                 losses = mean_losses(run, validation, prior_of, size)
             if losses["total"] < run.losses.best_validation():
-                best = {name: tensor.detach().to("cpu", copy=True) for name, tensor in parts.state_dict().items()}
+                best = weights_now()
             run.losses.add("validation", step, **losses)
         if step % settings.save_every == 0 and step < steps and process().is_main_process:
             save_progress(progress_file, run, optimiser, best, step)

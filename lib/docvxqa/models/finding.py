@@ -10,6 +10,7 @@ from typing import Any
 from docvxqa.core.errors import StudyError, first_line
 from docvxqa.core.folders import WEIGHTS
 from docvxqa.core.settings import ReaderSettings
+from docvxqa.store.contents import content_hash
 from docvxqa.store.files import file_hash, fingerprint
 from huggingface_hub import hf_hub_download, model_info, try_to_load_from_cache
 
@@ -34,6 +35,10 @@ class Model:
     revision: str  # the hub's commit, or a hash of the folder's files
     config: dict[str, Any]
     base: "Model | None" = None  # what a LoRA adapter, such as ColPali v1.2, is applied to
+
+    def weights_hash(self) -> str:
+        """The same for two copies of one model, wherever they came from."""
+        return fingerprint(list(map(content_hash, weight_files(self.folder))), self.base and self.base.weights_hash())
 
 
 def weight_files(folder: Path) -> list[Path]:
@@ -81,13 +86,13 @@ def locate(name: str) -> Model:
 
 def is_small(settings: ReaderSettings) -> bool:
     """Whether it is the small Pix2Struct, which reads only generated pages."""
-    return settings.kind == "pix2struct" and bool(locate(settings.model).config.get("typeset"))
+    return settings.traits.is_papers and bool(locate(settings.model).config.get("typeset"))
 
 
 @cache
 def header_font(settings: ReaderSettings) -> Path | None:
     """None for a reader that needs none: SmolVLM takes text, and the small Pix2Struct has its own glyphs."""
-    if settings.kind != "pix2struct" or is_small(settings):
+    if not settings.traits.is_papers or is_small(settings):
         return None
     if settings.font:
         if not Path(settings.font).is_file():

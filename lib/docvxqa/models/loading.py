@@ -1,4 +1,4 @@
-"""Builds the reader and the prior that the settings name. Only this module knows which kinds there are."""
+"""Builds the reader and the prior that the settings name."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -97,13 +97,16 @@ def load_words(settings: ReaderSettings, cache: Path | None) -> WordReader:
     return WordReader(model, tokenizer, settings.max_patches, settings.max_answer_tokens, memo)
 
 
+LOADERS: dict[str, Callable[[ReaderSettings, Path | None], Reader]] = {  # one for each of `KINDS`
+    "pix2struct": lambda settings, cache: load_pix2struct(settings),
+    "smolvlm": load_smolvlm,
+    "words": load_words,
+}
+
+
 def load_reader(settings: ReaderSettings, cache: Path | None = None) -> Reader:
     """A fresh copy, which the caller may train or change."""
-    if ":" in settings.kind:
-        return own_reader(settings)
-    if settings.kind == "words":
-        return load_words(settings, cache)
-    return load_smolvlm(settings, cache) if settings.kind == "smolvlm" else load_pix2struct(settings)
+    return LOADERS[settings.kind](settings, cache) if settings.kind in LOADERS else own_reader(settings)
 
 
 def load_prior(settings: PriorSettings) -> Prior:

@@ -9,8 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from docvxqa.core.errors import StudyError, first_line
-from docvxqa.core.folders import find_root
-from docvxqa.store.sources import module_files
+from docvxqa.core.folders import PACKAGE, find_root
+from docvxqa.store.files import fingerprint
+from docvxqa.store.opened import Ledger, watch
+from docvxqa.store.sources import (
+    AFTER_MEASURING,
+    bare_file,
+    files_behind,
+    hashes_of,
+    imports_of,
+    module_files,
+    needed_by,
+)
 
 
 @contextmanager
@@ -39,3 +49,18 @@ def own_object(setting: str) -> Any:
     if not callable(found := getattr(loaded, name, None)):
         raise StudyError(f"{files[-1]} has no function or class {name}. Check the name in {setting}.")
     return found
+
+
+def ledger_of(setting: str, root: Path, folder: Path) -> Ledger:
+    """Of the module that a setting names. `folder` is a profile's, and keeps the ledger."""
+    code = {str(path) for path in files_behind(imports_of(setting), root) if not path.is_relative_to(PACKAGE)}
+    return watch(Ledger(folder.absolute() / "opened" / f"{setting.split(':')[0]}.jsonl", root, code))
+
+
+def own_hashes(setting: str, root: Path, folder: Path) -> dict[str, str]:
+    """By file: what a user's function or class depends on. Its module's other functions do not count."""
+    module, name = setting.split(":")
+    hashes = hashes_of(files_behind(imports_of(setting), root, AFTER_MEASURING), root)
+    for path in module_files(module, root)[-1:]:
+        hashes[path.relative_to(root).as_posix()] = fingerprint(needed_by(name, bare_file(path)))
+    return hashes | ledger_of(setting, root, folder).changes()

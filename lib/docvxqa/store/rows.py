@@ -28,14 +28,6 @@ def read_rows(path: Path) -> pd.DataFrame:
     return rows
 
 
-def is_sound(path: Path) -> bool:
-    try:
-        read_rows(path)
-    except StudyError:
-        return False
-    return True
-
-
 def write_csv(path: Path, table: pd.DataFrame) -> None:
     with atomic(path) as scratch:
         table.to_csv(scratch, index=False, float_format="%.10g")

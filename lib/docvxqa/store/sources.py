@@ -1,10 +1,11 @@
 """The one rule that keeps stored work fresh.
 
 Stored work is named after its inputs, the code that did it, and all that this code imports, however indirectly, from
-this package, from the study's folder or from beside its notebooks.
+this package, from the study's folder or from beside its notebooks. Comments, docstrings and layout do not count.
 """
 
 import ast
+import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
@@ -12,6 +13,11 @@ from pathlib import Path
 from docvxqa.core.errors import StudyError
 from docvxqa.core.folders import PACKAGE, beside_notebooks
 from docvxqa.store.files import file_hash, fingerprint
+
+Source = str | bytes
+# The package's layers that judge and show rows, or hand work to others. No measurement passes through them.
+AFTER_MEASURING = ("analysis", "show", "study", "explaining")
+DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
 
 
 def module_files(name: str, folder: Path) -> list[Path]:
@@ -22,39 +28,87 @@ def module_files(name: str, folder: Path) -> list[Path]:
 
 
 @lru_cache(maxsize=1024)
-def parsed(source: str | bytes) -> tuple[str, list[tuple[int, str]]]:
-    """The code without comments and layout, and its imports: how many folders up each starts, and its name."""
-    tree, imports = ast.parse(source), []
-    for node in ast.walk(tree):
+def bare(source: Source) -> str:
+    """The code without comments and layout, and without docstrings unless it reads them."""
+    tree = ast.parse(source)
+    if not any(isinstance(node, ast.Attribute) and node.attr == "__doc__" for node in ast.walk(tree)):
+        for node in ast.walk(tree):
+            if isinstance(node, DOCUMENTED) and ast.get_docstring(node) is not None:
+                node.body = node.body[1:] or [ast.Pass()]
+    return ast.unparse(tree)
+
+
+def bare_file(path: Path) -> str:
+    try:
+        return bare(path.read_bytes())
+    except SyntaxError as error:
+        raise StudyError(f"{path}, line {error.lineno}: {error.msg}. Mend it.") from error
+
+
+@lru_cache(maxsize=1024)
+def imports_in(code: str) -> list[tuple[int, str]]:
+    """How many folders up each import starts, and its name."""
+    found = []
+    for node in ast.walk(ast.parse(code)):
         if isinstance(node, ast.Import):
-            imports += [(0, alias.name) for alias in node.names]
+            found += [(0, alias.name) for alias in node.names]
         elif isinstance(node, ast.ImportFrom):  # a name may be a module too
-            imports += [(node.level, ".".join(filter(None, [node.module, alias.name]))) for alias in node.names]
-    return ast.unparse(tree), imports
+            found += [(node.level, ".".join(filter(None, [node.module, alias.name]))) for alias in node.names]
+    return found
 
 
-def imported(source: str | bytes, path: Path, root: Path | None) -> Iterator[Path]:
-    for level, name in parsed(source)[1]:
-        own = name.split(".")[0] == PACKAGE.name
-        of_study = [root, *beside_notebooks(root)] if root else []
-        folders = [path.parents[level - 1]] if level else [PACKAGE.parent] if own else of_study
+def imported(code: str, path: Path, root: Path | None) -> Iterator[Path]:
+    of_study = [root, *beside_notebooks(root)] if root else []
+    for level, name in imports_in(code):
+        ours = name.split(".")[0] == PACKAGE.name
+        folders = [path.parents[level - 1]] if level else [PACKAGE.parent] if ours else of_study
         files = [file for folder in folders for file in module_files(name, folder)]
         # The package's own `__init__` only offers `explain`. Following it from every module would reach them all.
-        yield from files[1:] if own and not level and len(files) > 1 else files
+        yield from files[1:] if ours and not level and len(files) > 1 else files
 
 
-def source_hash(code: Iterable[str], root: Path | None = None) -> str:
-    """Of pieces of code, such as a notebook's cells or `import docvxqa.method`, with all that they import."""
-    pieces = list(code)
-    paths = list({path for piece in pieces for path in imported(piece, (root or PACKAGE) / "cell", root)})
+def files_behind(code: Iterable[str], root: Path | None, without: tuple[str, ...] = ()) -> list[Path]:
+    """All that these pieces of code import. The package's layers that `without` names are not entered."""
+
+    def counts(path: Path) -> bool:
+        return not any(path.is_relative_to(PACKAGE / layer) for layer in without)
+
+    start = (root or PACKAGE) / "cell"
+    paths = list({path for piece in code for path in imported(piece, start, root) if counts(path)})
     for path in paths:
-        try:
-            paths += set(imported(path.read_bytes(), path, root)) - set(paths)
-        except SyntaxError as error:
-            raise StudyError(f"{path}, line {error.lineno}: {error.msg}. Mend it.") from error
-    templates = [file_hash(other) for path in paths for other in path.parent.glob(f"{path.stem}.[!p]*")]  # as page.html
-    modules = [(path.name, parsed(path.read_bytes())[0]) for path in paths]
-    return fingerprint([parsed(piece)[0] for piece in pieces], sorted(modules), sorted(templates))
+        paths += set(filter(counts, imported(bare_file(path), path, root))) - set(paths)
+    return sorted(paths)
+
+
+def hashes_of(paths: Iterable[Path], root: Path | None) -> dict[str, str]:
+    """By names that do not say where the package or the study lies."""
+    hashes = {}
+    for path in paths:
+        folder = PACKAGE.parent if path.is_relative_to(PACKAGE) or not root else root
+        hashes[path.relative_to(folder).as_posix()] = fingerprint(bare_file(path))
+        for template in path.parent.glob(f"{path.stem}.*"):
+            if template.suffix in (".html", ".css", ".js"):  # as page.html, beside page.py
+                hashes[template.relative_to(folder).as_posix()] = file_hash(template)[:16]
+    return hashes
+
+
+def source_hash(code: Iterable[str], root: Path | None = None, without: tuple[str, ...] = ()) -> str:
+    """Of pieces of code, such as a notebook's cells or `import docvxqa.method`, with all that they import."""
+    pieces = [bare(piece) for piece in code]
+    return fingerprint(pieces, hashes_of(files_behind(pieces, root, without), root))
+
+
+def needed_by(name: str, code: str) -> str:
+    """A module without the plain functions that neither `name` nor any other statement leads to."""
+    statements = ast.parse(code).body
+    optional = {node.name: node for node in statements if isinstance(node, ast.FunctionDef) and not node.decorator_list}
+    if re.search(r"\b(globals|vars|eval|modules)\b", code):  # it may reach a function without naming it
+        return code
+    kept = [node for node in statements if node not in optional.values() or node is optional.get(name)]
+    for node in kept:
+        words = set(re.findall(r"\w+", ast.unparse(node)))
+        kept += [function for other, function in optional.items() if other in words and function not in kept]
+    return "\n".join(ast.unparse(node) for node in statements if node in kept)
 
 
 def imports_of(*names: str) -> list[str]:

@@ -15,7 +15,7 @@ def device_notes(settings: Settings) -> list[str]:
         raise StudyError(
             f"There are {processes} processes for {gpus} GPUs, and each needs its own. Give PROCESSES={gpus}."
         )
-    if gpus or settings.reader.kind != "pix2struct" or is_small(settings.reader):
+    if gpus or not settings.reader.traits.is_papers or is_small(settings.reader):
         return []
     build = f"built for CUDA {torch.version.cuda}" if torch.version.cuda else "built without CUDA"
     cause = "cannot use this machine's GPU driver" if shutil.which("nvidia-smi") else "finds no GPU"

@@ -4,7 +4,7 @@ import builtins
 import logging
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +14,8 @@ import nbformat
 import papermill
 from docvxqa.core.errors import StudyError, first_line
 from docvxqa.store.files import write_text
+from docvxqa.study.notebooks import measuring_hash, read_notebook
+from docvxqa.study.plan import RUNNING_CODE
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from jupyter_core.utils import run_sync
@@ -24,7 +26,10 @@ from nbclient.exceptions import DeadKernelError
 KERNEL_FLAGS = ["--IPKernelApp.capture_fd_output=False", "--HistoryManager.enabled=False", "--log-level=ERROR"]
 # Sharp attention underflows into subnormal floats, which Intel processors take many times longer to multiply.
 # Threads inherit the setting, so it comes before any work; and it is process-wide, so the library never sets it.
-STARTUP = "import torch; torch.set_flush_denormal(True)"
+STARTUP = """
+from docvxqa.store.edits import note_code; note_code()
+import torch; torch.set_flush_denormal(True)
+"""
 KEPT = "and run the same command again: finished work is kept."
 LESS_MEMORY = f"Lower evaluate.masks_per_pass and train.pass_size, or set OMP_NUM_THREADS=1 for one worker, {KEPT}"
 
@@ -58,12 +63,17 @@ class Kernel:
         if int(os.environ.get("WORLD_SIZE", 1)) > 1:
             self.execute("from docvxqa.store.processes import process; process().wait_for_everyone()")
 
-    def run_notebook(self, source: Path, target: Path | None, parameters: dict[str, Any]) -> None:
+    def run_notebook(
+        self, source: Path, target: Path | None, parameters: dict[str, Any], variables: Mapping[str, str] = {}
+    ) -> None:
         """Each notebook starts from an empty namespace, and its executed copy appears only if it succeeds."""
+        notebook = read_notebook(source)
+        variables = {**variables, RUNNING_CODE: measuring_hash(notebook, Path.cwd())}
+        self.execute(f"import os; os.environ.update({variables!r})")
         self.execute("get_ipython().reset(new_session=True); import gc; gc.collect()")
         try:
             executed = papermill.execute_notebook(
-                str(source), None, parameters, km=self.manager, progress_bar=False, autosave_cell_every=0
+                notebook, None, parameters, km=self.manager, progress_bar=False, autosave_cell_every=0
             )
         except papermill.PapermillExecutionError as error:
             if line := in_one_line(error.ename, error.evalue):

@@ -17,16 +17,14 @@ STAND_INS = {
     "mini-reader": "the first small stand-in Pix2Struct, which fails its control",
     "mini-colpali": "the first small stand-in ColPali, which fails its control",
 }
-READER_KINDS = {"pix2struct": "Pix2Struct", "smolvlm": "a frozen stand-in,", "words": "reads words and not pixels,"}
 PRIOR_KINDS = {"colpali": "ColPali", "colsmol": "ColSmol", "ocr": "OCR words, not ColPali, matched by"}
 
 
 def reader_label(plan: Plan) -> str:
     reader = plan.settings.reader
     if ":" in reader.kind:
-        return f"the user's own, {reader.kind}"
-    kind = READER_KINDS[reader.kind]
-    return STAND_INS.get(reader.model) or f"{kind} {locate(reader.model).revision.split('@')[0]}"
+        return f"{reader.traits.label} {reader.kind}"
+    return STAND_INS.get(reader.model) or f"{reader.traits.label} {locate(reader.model).revision.split('@')[0]}"
 
 
 def prior_label(plan: Plan) -> str:

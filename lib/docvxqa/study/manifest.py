@@ -10,10 +10,10 @@ from typing import Any
 
 import torch
 from docvxqa.core.folders import PACKAGE
-from docvxqa.store.files import FORMAT_VERSION, file_hash, write_json
+from docvxqa.store.files import FORMAT_VERSION, file_hash, fingerprint, write_json
 from docvxqa.study.labels import describe_setup
 from docvxqa.study.plan import MANIFEST, Plan
-from docvxqa.study.stages import Stage, stage_code
+from docvxqa.study.stages import Stage
 
 LIBRARIES = ("docvxqa", "torch", "transformers", "colpali-engine", "accelerate", "numpy", "scipy", "pandas", "pillow")
 
@@ -42,23 +42,24 @@ def machine() -> dict[str, Any]:
 
 def provenance(plan: Plan, stage: Stage) -> dict[str, Any]:
     """Taken before the stage runs, so that a file edited meanwhile makes it stale."""
+    ingredients = plan.ingredients(stage)
     return {
         "format_version": FORMAT_VERSION,
         "stage": stage.name,
-        "key": plan.key(stage),
+        "key": fingerprint(ingredients),
         "setup": describe_setup(plan),
         # Where the data lay is no part of a result: the questions are known by their hashes.
         "settings": plan.settings.model_dump(exclude={"data": {"root"}}),
-        "code": {"commit": commit(), "hash": stage_code(stage, plan.root, plan.settings)},
+        "code": {"commit": commit(), "hash": fingerprint(ingredients["code"])},
         "models": plan.models,
-        "inputs": plan.inputs(stage),
+        "inputs": ingredients.pop("inputs"),
+        "ingredients": ingredients,
         **machine(),
     }
 
 
-def write_manifest(folder: Path, about: dict[str, Any], used: list[str], seeds: list[int], seconds: float) -> None:
-    """`used` names the runs and priors behind the results, relative to the stage's folder."""
-    names = {path.name for path in folder.iterdir() if path.is_file() and not path.name.startswith(".")} | set(used)
+def write_manifest(folder: Path, about: dict[str, Any], names: set[str], seeds: list[int], seconds: float) -> None:
+    """`names` are the files that the stage wrote, and the runs and priors behind them, relative to its folder."""
     results = {
         "seeds": seeds,
         "outputs": {name: file_hash(folder / name) for name in sorted(names)},

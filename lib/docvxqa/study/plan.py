@@ -1,24 +1,29 @@
 """One profile's run: its settings, questions and folders, and which stages are finished."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from docvxqa.core.errors import StudyError
-from docvxqa.core.folders import tool
-from docvxqa.core.settings import Settings
-from docvxqa.data.catalogue import Data, examples_fingerprint, load_data
+from docvxqa.core.example import SPLITS, Example
+from docvxqa.core.settings import CHANGES_NO_RESULT, Settings
+from docvxqa.data.catalogue import Data, load_data
+from docvxqa.data.fingerprints import examples_fingerprint
 from docvxqa.models.finding import header_font, locate
+from docvxqa.store.contents import kept_in
 from docvxqa.store.files import check_version, file_hash, fingerprint
-from docvxqa.study.stages import FIDELITY, STAGES, Stage, stage_code
+from docvxqa.store.own_code import ledger_of, own_hashes
+from docvxqa.study.notebooks import notebook_hashes
+from docvxqa.study.stages import FIDELITY, STAGES, Stage
 from docvxqa.study.upstream import RECORD, source_hashes
 
 MANIFEST = "manifest.json"
 RECEIPT = ".receipt.json"  # a notebook's word to the runner that it reached its end
 RUNNING_STAGE = "DOCVXQA_STAGE"  # the variable by which the runner tells a notebook which stage it is part of
-PARTS = "parts"  # rows of an unfinished stage
+RUNNING_CODE = "DOCVXQA_CODE"  # and the hash of its measuring cells, as the runner read them
 PRODUCTS = (".safetensors", ".parquet", ".csv", ".json")  # what later stages read, unlike notebooks and figures
 
 
@@ -63,6 +68,10 @@ class Plan:
         return self.root / "outputs" / "reference" / self.settings.profile
 
     @property
+    def page_hashes(self) -> Path:
+        return self.folder / "cache" / "hashes.json"
+
+    @property
     def upstream(self) -> Path | None:
         """The checkout to audit: a folder as given, or where a URL was cloned to."""
         given = self.settings.discrepancies.upstream
@@ -72,9 +81,19 @@ class Plan:
     def data(self) -> Data:
         return load_data(self.settings.data, training=self.settings.trains)
 
+    def labelled_questions(self, count: int) -> list[Example]:
+        """Test questions that have labelled boxes, perhaps more than the tables use."""
+        sets = {name: sizes.model_copy(update={"test": count}) for name, sizes in self.settings.data.sets.items()}
+        data = load_data(self.settings.data.model_copy(update={"sets": sets}), training=self.settings.trains)
+        return [example for example in data.test if example.answer_boxes]
+
+    def name_of(self, examples: Sequence[Example]) -> str:
+        with kept_in(self.page_hashes):
+            return examples_fingerprint(examples)
+
     @cached_property
     def questions(self) -> dict[str, str]:
-        return {split: examples_fingerprint(getattr(self.data, split)) for split in ("train", "validation", "test")}
+        return {split: self.name_of(getattr(self.data, split)) for split in SPLITS}
 
     @cached_property
     def models(self) -> dict[str, str]:
@@ -90,59 +109,99 @@ class Plan:
         }
         return revisions | {role: file_hash(Path(path)) for role, path in files.items() if path}
 
-    @property
-    def is_older(self) -> bool:
-        """Whether an earlier release's `docvxqa init` made this folder."""
-        return not (self.root / f"notebooks/{STAGES['controls'].notebooks[0]}.ipynb").exists()
+    def own_code(self, *settings: str) -> dict[str, str]:
+        """By file: the user's code that these settings name, and the files that it opens."""
+        hashes: dict[str, str] = {}
+        for setting in (setting for setting in settings if ":" in setting):
+            found = own_hashes(setting, self.root, self.folder)
+            hashes |= {name: hashes.get(name, "") + content for name, content in found.items()}
+        return hashes
+
+    def watch_own_code(self) -> None:
+        """Before it is imported, so that every file that it opens is noted."""
+        for setting in (self.settings.reader.kind, *self.settings.evaluate.explainers):
+            if ":" in setting:
+                ledger_of(setting, self.root, self.folder)
 
     def left_out(self, stage: Stage) -> str | None:
         """Why this run cannot have the stage, if it cannot."""
-        if (stage.name == "controls" or stage.one_check) and self.is_older:
-            return "this folder's notebooks are too old for it; `docvxqa init` makes a folder that has it"
         if stage.trains_more and not self.settings.trains:
             return "it needs other training runs than the given one"
-        if stage.trains_more and stage.name in FIDELITY and not self.settings.fidelity.train:
+        if stage.trains_more and stage.is_fidelity and not self.settings.fidelity.train:
             return "it needs more training runs, and fidelity.train is false"
         return None
 
     def sources(self, stage: Stage) -> list[str]:
-        """The stages that it reads. The report also takes the fidelity studies that are up to date."""
-        optional = [name for name in FIDELITY if stage.name == "report" and self.is_current(STAGES[name])]
+        """The stages that it reads."""
+        optional = [name for name in FIDELITY if stage.reports and self.is_current(STAGES[name])]
         return [name for name in (*stage.needs, *optional) if not self.left_out(STAGES[name])]
 
     def inputs(self, stage: Stage) -> dict[str, str]:
         hashes = {f"questions/{split}": value for split, value in self.questions.items()}
+        if count := stage.labelled(self.settings):
+            hashes["questions/labelled"] = self.name_of(self.labelled_questions(count))
         for name in self.sources(stage):
             outputs = (read_manifest(self.folder / name) or {}).get("outputs", {})
             hashes |= {f"{name}/{file}": value for file, value in outputs.items() if file.endswith(PRODUCTS)}
-        if stage.name.startswith(("table", "discrepancies", "report")):
+        if stage.reads_paper:
             hashes["params/paper_values.csv"] = file_hash(self.root / "params/paper_values.csv")
-        if stage.name.startswith("discrepancies"):
+        if stage.audits:
             hashes[RECORD] = file_hash(self.root / RECORD)
             sources = source_hashes(self.upstream) if self.upstream else {}
             hashes |= {f"upstream/{name}": value for name, value in sources.items()}
-        if self.is_older:
-            hashes["older folder"] = tool("older_folder").version()
-        if stage.name == "report":
+        if stage.reports:
             hashes |= {f"summary/{p.stem}": file_hash(p) for p in sorted(self.root.glob("params/references/*.json"))}
-            hashes |= {
-                f"reference/{p.parent.name}": file_hash(p) for p in sorted(self.reference.glob("table*/rows.parquet"))
-            }
+            committed = sorted([*self.reference.glob("*/rows.parquet"), *self.reference.glob("*/*.verdict.json")])
+            hashes |= {f"reference/{p.parent.name}/{p.name}": file_hash(p) for p in committed}
         return hashes
 
+    def code(self, stage: Stage) -> dict[str, str]:
+        """By file: the stage's notebooks and the user's own code, with all that they import."""
+        explainers = self.settings.evaluate.explainers if stage.has_rivals else []
+        hashes = self.own_code(self.settings.reader.kind, *explainers)
+        for name in stage.notebooks:
+            hashes |= notebook_hashes(name, self.root)
+        return hashes
+
+    def settings_of(self, stage: Stage) -> dict[str, Any]:
+        """Those that can change the stage's results, each by its dotted name."""
+        sections = self.settings.model_dump(include=set(stage.sections))
+        if "train" in sections and "recipe" not in sections:
+            sections["recipe"] = self.settings.recipe.training_fields()
+        ignored = {f"{section}.{name}" for section, names in CHANGES_NO_RESULT.items() for name in names}
+        ignored |= set() if stage.has_rivals else {"evaluate.explainers", "evaluate.rivals"}
+        ignored |= set() if stage.audits else {"discrepancies.upstream"}
+        flat = {}
+        for section, values in sections.items():
+            flat |= {f"{section}.{n}": v for n, v in values.items()} if isinstance(values, dict) else {section: values}
+        return {name: value for name, value in flat.items() if name not in ignored}
+
+    def ingredients(self, stage: Stage) -> dict[str, dict[str, str]]:
+        """All that a stage's results depend on, as hashes by name. Causes come before their effects."""
+        roles = self.models if "reader" in stage.sections else ["prior"]
+        return {
+            "settings": {name: fingerprint(value)[:8] for name, value in self.settings_of(stage).items()},
+            "models": {f"the {role}": fingerprint(self.models[role])[:8] for role in roles},
+            "code": self.code(stage),
+            "inputs": self.inputs(stage),
+        }
+
     def key(self, stage: Stage) -> str:
-        """Changes when the stage's own settings, code or inputs do."""
-        own = self.settings.model_dump(
-            include=set(stage.sections), exclude=None if stage.has_rivals else {"evaluate": {"explainers", "rivals"}}
-        )
-        if stage.name == "train":
-            own["recipe"] = self.settings.recipe.training_fields()
-        if stage.name == "controls":  # `sensitive` asks the freezing check's own questions
-            own["questions"] = self.settings.discrepancies.questions
-        models = self.models if "reader" in own else self.models["prior"]
-        return fingerprint(own, models, stage_code(stage, self.root, self.settings), self.inputs(stage))
+        return fingerprint(self.ingredients(stage))
 
     def is_current(self, stage: Stage) -> bool:
         folder = self.folder / stage.name
         manifest = read_manifest(folder)
         return manifest is not None and manifest.get("key") == self.key(stage) and not altered_outputs(folder)
+
+    def what_changed(self, stage: Stage) -> list[str]:
+        """Since the stage last finished. Another stage's results are named only if nothing else explains it."""
+        manifest = read_manifest(self.folder / stage.name) or {}
+        before = manifest.get("ingredients", {}) | {"inputs": manifest.get("inputs")}
+        changed: list[str] = []
+        for kind, now in self.ingredients(stage).items() if "ingredients" in manifest else ():
+            names = [name for name in now | before[kind] if now.get(name) != before[kind].get(name)]
+            results = [name for name in names if name.startswith(tuple(f"{other}/" for other in STAGES))]
+            changed += [name for name in names if name not in results]
+            changed = changed or [f"the results of {name.split('/')[0]}" for name in results]
+        return list(dict.fromkeys(changed))

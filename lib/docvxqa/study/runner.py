@@ -1,6 +1,5 @@
 """`make repro` and its parts: check everything that can be checked at once, then run the stages that are stale."""
 
-import json
 import os
 import shutil
 import time
@@ -20,13 +19,14 @@ from docvxqa.store.tensors import load_tensors
 from docvxqa.study.devices import device_notes
 from docvxqa.study.kernel import Kernel, kernel
 from docvxqa.study.manifest import provenance, write_manifest
-from docvxqa.study.plan import MANIFEST, PARTS, RECEIPT, RUNNING_STAGE, Plan, altered_outputs, read_manifest
+from docvxqa.study.notebooks import notebook_path
+from docvxqa.study.plan import MANIFEST, RECEIPT, RUNNING_STAGE, Plan, altered_outputs, read_manifest
+from docvxqa.study.receipt import Receipt
 from docvxqa.study.stages import Stage, in_order
 from docvxqa.study.upstream import fetch
 from filelock import FileLock, Timeout
 
 MOST_PATCHES = max((rows + 1) * cols for rows, cols in SHAPES)  # of a generated page, with its header
-READER_TYPES = {"pix2struct": ("pix2struct",), "smolvlm": ("idefics3", "smolvlm"), "words": ("t5",)}
 
 
 def is_main() -> bool:
@@ -42,6 +42,7 @@ def preflight(plan: Plan) -> None:
     """Whatever would stop the run hours in stops it now."""
     settings = plan.settings
     read_paper_values(plan.root)
+    plan.watch_own_code()
     for name, path in {"checkpoint": settings.checkpoint, "reader.weights": settings.reader.weights}.items():
         if path and not Path(path).is_file():
             raise StudyError(f"The checkpoint {path} does not exist. Set {name} to a PyTorch state dict's file.")
@@ -50,14 +51,14 @@ def preflight(plan: Plan) -> None:
     for name in (settings.reader.kind, *settings.evaluate.explainers):
         if ":" in name:
             own_object(name)
-    kinds = READER_TYPES.get(settings.reader.kind)
+    kinds = settings.reader.traits.model_types
     if kinds and locate(settings.reader.model).config.get("model_type") not in kinds:
         raise StudyError(
             f"Model {settings.reader.model} is no {settings.reader.kind}. Set reader.kind or reader.model."
         )
     if is_small(settings.reader) and settings.reader.max_patches < MOST_PATCHES:
         raise StudyError(f"The mini reader's pages have up to {MOST_PATCHES} patches. Raise reader.max_patches.")
-    reads_words = settings.reader.kind == "words" or "answer-lookup" in settings.evaluate.rivals
+    reads_words = settings.reader.traits.reads_words or "answer-lookup" in settings.evaluate.rivals
     if reads_words or prior_kind(locate(settings.prior.model)) == "ocr":
         for example in {example.dataset: example for example in plan.data.test}.values():
             words_of(example)  # asks for tesseract, if these pages need it
@@ -77,43 +78,52 @@ def set_aside_older_results(plan: Plan, stage: Stage) -> None:
     folder = plan.folder / stage.name
     if (version := (read_manifest(folder) or {}).get("format_version", FORMAT_VERSION)) < FORMAT_VERSION:
         kept = plan.folder / f"format-{version}" / stage.name
-        shutil.copytree(folder, kept, ignore=shutil.ignore_patterns("runs", "maps", PARTS), dirs_exist_ok=True)
+        shutil.copytree(folder, kept, ignore=shutil.ignore_patterns("runs", "maps", "parts"), dirs_exist_ok=True)
         say(f"{stage.name}: an earlier release's results are kept in {kept}")
 
 
 def clear(folder: Path) -> None:
-    """Remove what looks finished. Priors, runs and parts stay: they are named by content, and may be used again."""
-    (folder / MANIFEST).unlink(missing_ok=True)
+    """Remove what the stage last wrote. Priors and runs may be used again, and other files are not ours."""
+    written = [name for name in (read_manifest(folder) or {}).get("outputs", {}) if "/" not in name]
     folder.mkdir(parents=True, exist_ok=True)
-    for path in [*folder.iterdir(), *folder.rglob(f"*{UNFINISHED}")]:
-        if path.is_file():
-            path.unlink()
+    for name in (MANIFEST, RECEIPT, *written):
+        (folder / name).unlink(missing_ok=True)
+    for path in folder.rglob(f"*{UNFINISHED}"):
+        path.unlink()
+
+
+def run_notebook(plan: Plan, stage: Stage, name: str, overrides: Sequence[str], shared_kernel: Kernel) -> Receipt:
+    source = notebook_path(name)
+    copy = plan.folder / stage.name / source.name
+    parameters = {"profile": plan.settings.profile, "overrides": list(overrides), "out": str(plan.out)}
+    shared_kernel.wait_for_everyone()
+    shared_kernel.run_notebook(source, copy if is_main() else None, parameters, {RUNNING_STAGE: stage.name})
+    if not is_main():
+        return Receipt()
+    if not (path := copy.with_name(RECEIPT)).exists():  # papermill takes `sys.exit(0)` for success
+        copy.unlink()
+        raise StudyError(f"{source} stopped early. Its last cell must call `study.finish()`.")
+    receipt = Receipt.read(path)
+    path.unlink()
+    receipt.files.add(copy.name)
+    return receipt
 
 
 def run_stage(plan: Plan, stage: Stage, overrides: Sequence[str], shared_kernel: Kernel) -> None:
-    folder, about, started = plan.folder / stage.name, provenance(plan, stage), time.monotonic()
-    parameters = {"profile": plan.settings.profile, "overrides": list(overrides), "out": str(plan.out)}
-    used, seeds = set[str](), set[int]()
+    folder = plan.folder / stage.name
+    about = provenance(plan, stage)
+    started = time.monotonic()
     if is_main():
         set_aside_older_results(plan, stage)
         clear(folder)
-    shared_kernel.execute(f"import os; os.environ[{RUNNING_STAGE!r}] = {stage.name!r}")
+    receipt = Receipt()
     for name in stage.notebooks:
-        shared_kernel.wait_for_everyone()
-        source = Path("notebooks", f"{name}.ipynb")
-        shared_kernel.run_notebook(source, folder / source.name if is_main() else None, parameters)
-        if is_main():
-            if not (folder / RECEIPT).exists():  # papermill takes `sys.exit(0)` for success
-                (folder / source.name).unlink()
-                raise StudyError(f"{source} stopped early. Its last cell must call `study.finish()`.")
-            receipt = json.loads((folder / RECEIPT).read_bytes())
-            (folder / RECEIPT).unlink()
-            used, seeds = used | set(receipt["used"]), seeds | set(receipt["seeds"])
+        receipt.add(run_notebook(plan, stage, name, overrides, shared_kernel))
     shared_kernel.wait_for_everyone()
+    seconds = time.monotonic() - started
     if is_main():
-        write_manifest(folder, about, sorted(used), sorted(seeds), time.monotonic() - started)
-        shutil.rmtree(folder / PARTS, ignore_errors=True)
-    say(f"{stage.name}: done in {time.monotonic() - started:.0f} s, in {folder}")
+        write_manifest(folder, about, receipt.files, sorted(receipt.seeds), seconds)
+    say(f"{stage.name}: done in {seconds:.0f} s{receipt.work()}, in {folder}")
 
 
 @contextmanager
@@ -140,6 +150,7 @@ def run_stages(plan: Plan, targets: Sequence[str], overrides: Sequence[str]) -> 
         for stage in stages:
             shared_kernel.wait_for_everyone()
             reason, current = plan.left_out(stage), plan.is_current(stage)
+            changed = [] if current or reason else plan.what_changed(stage)
             for path in [] if current or reason else altered_outputs(plan.folder / stage.name):
                 say(f"{path} is missing or not as it was written.")
             shared_kernel.wait_for_everyone()  # all have decided before anything is cleared
@@ -148,10 +159,10 @@ def run_stages(plan: Plan, targets: Sequence[str], overrides: Sequence[str]) -> 
             elif current:
                 say(f"{stage.name}: up to date")
             else:
-                say(f"{stage.name}: running")
+                say(f"{stage.name}: running" + f" again, because {some_of(changed)} changed" * bool(changed))
                 run_stage(plan, stage, overrides, shared_kernel)
             if stage.name == "priors" and (path := plan.folder / "priors/unreadable.csv").exists():
                 for why in pd.read_csv(path).why.unique():
                     say(f"Left out of training: {why}")
-            if stage.name.startswith("discrepancies") and not reason and is_main():
+            if stage.audits and not reason and is_main():
                 say((plan.folder / stage.name / "source.txt").read_text(encoding="utf-8").strip())

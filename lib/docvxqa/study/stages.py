@@ -1,14 +1,9 @@
 """The stages: their notebooks, the stages they read, and the settings they depend on."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
-import nbformat
 from docvxqa.core.settings import Settings
-from docvxqa.store.files import fingerprint
-from docvxqa.store.sources import imports_of, source_hash
-from IPython.core.inputtransformer2 import TransformerManager
 
 TRAINING = ("reader", "prior", "checkpoint", "run", "train")
 EVALUATION = (*TRAINING, "recipe", "evaluate")
@@ -24,10 +19,16 @@ class Stage:
     training: str = ""  # what to say of recipe and seeds, where they are not the profile's
     has_rivals: bool = False  # tests today's rivals and the user's own explainers
     one_check: bool = False  # of the audit, alone
+    reads_paper: bool = False
+    audits: bool = False  # reads the released code, or its record
+    reports: bool = False  # reads the committed references, and the fidelity studies that are up to date
+    is_fidelity: bool = False
+    labelled: Callable[[Settings], int | None] = lambda settings: None  # test questions for each set, if it adds some
 
 
 STUDIES = ("curves", "causal", "evidence", "priors", "weights")
 VARIED = {"priors": "the profile's, with each prior", "weights": "the profile's, with other weights and one seed"}
+LABELLED = {"evidence": lambda settings: settings.fidelity.evidence_questions}
 FIDELITY = tuple(f"fidelity/{name}" for name in STUDIES)
 AUDIT_NOTEBOOKS = ("1_source", "2_mechanisms", "3_effects", "4_freezing", "5_gamma_beta", "6_arithmetic")
 CHECKS = {"freezing": "4_freezing", "gamma-beta": "5_gamma_beta"}
@@ -36,15 +37,23 @@ STAGES = {
     for stage in [
         Stage("priors", ("01_priors",), ("prior",), needs=()),
         Stage("train", ("02_train",), TRAINING, needs=("priors",)),
-        Stage("controls", ("02b_controls",), (*EVALUATION, "controls"), needs=("priors", "train")),
-        Stage("table1", ("03_table1",), EVALUATION, has_rivals=True),
-        Stage("table2", ("04_table2",), EVALUATION, trains_more=True),
-        Stage("table5", ("05_table5",), EVALUATION),
+        Stage(
+            "controls",
+            ("02b_controls",),
+            (*EVALUATION, "controls", "discrepancies"),
+            needs=("priors", "train"),
+            labelled=lambda settings: settings.controls.questions,
+        ),
+        Stage("table1", ("03_table1",), EVALUATION, has_rivals=True, reads_paper=True),
+        Stage("table2", ("04_table2",), EVALUATION, trains_more=True, reads_paper=True),
+        Stage("table5", ("05_table5",), EVALUATION, reads_paper=True),
         Stage(
             "discrepancies",
             tuple(f"06_discrepancies/{name}" for name in AUDIT_NOTEBOOKS),
             (*EVALUATION, "discrepancies"),
             training="by arm, as are the seeds",
+            reads_paper=True,
+            audits=True,
         ),
         *(
             Stage(
@@ -53,6 +62,8 @@ STAGES = {
                 (*EVALUATION, "discrepancies"),
                 training="by arm, as are the seeds",
                 one_check=True,
+                reads_paper=True,
+                audits=True,
             )
             for check, notebook in CHECKS.items()
         ),
@@ -64,10 +75,19 @@ STAGES = {
                 trains_more=name in VARIED,
                 training=VARIED.get(name, ""),
                 has_rivals=name in ("curves", "evidence"),
+                is_fidelity=True,
+                labelled=LABELLED.get(name, Stage.labelled),
             )
             for i, name in enumerate(STUDIES, 1)
         ),
-        Stage("report", ("08_report",), EVALUATION, needs=("controls", "table1", "table2", "table5", "discrepancies")),
+        Stage(
+            "report",
+            ("08_report",),
+            EVALUATION,
+            needs=("controls", "table1", "table2", "table5", "discrepancies"),
+            reads_paper=True,
+            reports=True,
+        ),
     ]
 }
 GROUPS = {"repro": ("report",), "fidelity": FIDELITY}
@@ -79,12 +99,3 @@ def in_order(targets: Iterable[str]) -> list[Stage]:
     for name in wanted:
         wanted += [need for need in STAGES[name].needs if need not in wanted]
     return [stage for stage in STAGES.values() if stage.name in wanted]
-
-
-def stage_code(stage: Stage, root: Path, settings: Settings) -> str:
-    """A hash of the stage's notebooks and of the user's own code that the settings name, with all that they import."""
-    cells = [cell for name in stage.notebooks for cell in nbformat.read(root / f"notebooks/{name}.ipynb", 4).cells]
-    code = [TransformerManager().transform_cell(cell.source) for cell in cells if cell.cell_type == "code"]
-    functions = list(settings.evaluate.functions.values())
-    own = imports_of(settings.reader.kind, *settings.data.sets, *functions * stage.has_rivals)
-    return fingerprint([cell.source for cell in cells], source_hash([*code, *own], root))

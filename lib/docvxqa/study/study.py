@@ -2,62 +2,58 @@
 
 import os
 import shlex
-import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
-from weakref import WeakKeyDictionary
 
 import pandas as pd
-import torch
 from docvxqa.analysis.paper import beside_paper, read_paper_values
 from docvxqa.core.errors import StudyError
 from docvxqa.core.example import Example
 from docvxqa.core.folders import find_root
-from docvxqa.core.reader import Batch, Reader
+from docvxqa.core.reader import Reader
 from docvxqa.core.recipe import Recipe
-from docvxqa.core.settings import BASELINES, SHAPES_NO_RUN, Settings
-from docvxqa.data.catalogue import Data, load_data
-from docvxqa.experiment.evaluation import Measure, Selection, evaluate_batch
+from docvxqa.core.settings import BASELINES, RIVALS, Settings
+from docvxqa.data.catalogue import Data
+from docvxqa.experiment.evaluation import Measure, Selection
+from docvxqa.experiment.evaluator import Arm, Evaluator
 from docvxqa.experiment.explainers import Explainer, baseline, can_give
-from docvxqa.experiment.own_explainers import own_explainer
-from docvxqa.experiment.prefetching import prefetched
-from docvxqa.experiment.priors import Pages, make_priors, prior_files, prior_lookup, read_priors
-from docvxqa.experiment.runs import Run, load_authors_run, load_run, save_run
-from docvxqa.experiment.trainer import Trainer
-from docvxqa.experiment.training import mean_losses, pass_size
+from docvxqa.experiment.own_explainers import from_function, own_explainer
+from docvxqa.experiment.priors import prior_lookup, prior_name
+from docvxqa.experiment.rivals import FUNCTIONS
+from docvxqa.experiment.runs import Run
 from docvxqa.method.losses import PriorMaps
 from docvxqa.models.finding import is_small
 from docvxqa.models.loading import load_reader
 from docvxqa.recipes.selecting import rules_of, wired
 from docvxqa.show.pictures import gallery, one_per_set
+from docvxqa.store.edits import note_code, refuse_edited_code
 from docvxqa.store.files import fingerprint
-from docvxqa.store.memo import Memo, forgetting
-from docvxqa.store.processes import chunks, my_share, process, progress
 from docvxqa.store.profiles import load_settings
-from docvxqa.store.rows import is_sound, read_rows, write_rows
+from docvxqa.store.rows import read_rows
 from docvxqa.store.sources import imports_of, source_hash
-from docvxqa.store.tensors import Tensors, checksum, load_if_sound, load_tensors
 from docvxqa.store.workers import side_by_side, worker_count
 from docvxqa.study.labels import describe_setup
-from docvxqa.study.plan import PARTS, RUNNING_STAGE, Plan
+from docvxqa.study.plan import RUNNING_CODE, RUNNING_STAGE, Plan
+from docvxqa.study.receipt import Receipt
+from docvxqa.study.shelves import PriorShelf, RunShelf
 from docvxqa.study.stages import STAGES
 from docvxqa.study.writing import StageFolder
 from IPython.display import Image, Markdown
 
-BATCHES_PER_PART = 10
-TIMED = 8  # questions
 SAMPLE = 20  # the first questions of each set, whose masks are stored in the rows
+RIVAL_CODE = imports_of("docvxqa.experiment.rivals", from_function.__module__)
 Result = TypeVar("Result")
 
 
 @dataclass
 class Study(StageFolder):
-    by_hand: bool = False  # then it may run code that is in no file, so it never trusts rows from before
+    # The hash of the notebook's measuring cells. Run by hand it has none: its code may be in no file, so it neither
+    # trusts stored rows nor leaves any.
+    code: str | None = None
     overrides: Sequence[str] = ()
-    unmasked_answers: WeakKeyDictionary[Reader, dict[tuple, list[str]]] = field(default_factory=WeakKeyDictionary)
 
     @property
     def settings(self) -> Settings:
@@ -77,10 +73,6 @@ class Study(StageFolder):
         return Markdown(describe_setup(self.plan, examples, STAGES[self.stage].training))
 
     @cached_property
-    def key(self) -> str:
-        return self.plan.key(STAGES[self.stage])
-
-    @cached_property
     def paper(self) -> pd.DataFrame:
         return read_paper_values(self.plan.root)
 
@@ -98,15 +90,19 @@ class Study(StageFolder):
     def side_by_side(self, jobs: Sequence[Callable[[], Result]]) -> list[Result]:
         """Each job's result. With a light reader, the jobs share out the cores. No two should train one run."""
 
-        def reporting(job: Callable[[], Result]) -> tuple[Result, set[Path], set[int]]:
-            return job(), self.used, self.seeds
+        def reporting(job: Callable[[], Result]) -> tuple[Result, Receipt]:
+            before = self.receipt.counts.copy()
+            result = job()
+            report = replace(self.receipt, counts=self.receipt.counts - before)
+            self.receipt.counts.subtract(report.counts)  # added below, whichever process did the work
+            return result, report
 
-        workers = worker_count() if is_small(self.settings.reader) or self.settings.reader.kind == "words" else 1
-        _ = self.key, self.training_key, self.priors  # once, and not in every worker
+        workers = worker_count() if is_small(self.settings.reader) or self.settings.reader.traits.is_light else 1
+        _ = self.runs.key, self.priors.maps, self.evaluator  # once, and not in every worker
         reports = side_by_side([partial(reporting, job) for job in jobs], self.stage, workers)
-        for _, used, seeds in reports:
-            self.used, self.seeds = self.used | used, self.seeds | seeds
-        return [result for result, _, _ in reports]
+        for _, report in reports:
+            self.receipt.add(report)
+        return [result for result, _ in reports]
 
     @cached_property
     def untrained(self) -> Reader:
@@ -116,33 +112,20 @@ class Study(StageFolder):
         """The reader as it was before mask training."""
         return wired(self.untrained, recipe or self.settings.recipe)
 
-    def prior_files(self, *splits: Sequence[Example]) -> dict[Path, Pages]:
-        """Split by split, so that more test questions leave the training priors, and the runs, as they are."""
-        folder = self.plan.folder / "priors" / "maps"
-        splits = splits or (self.plan.data.train, self.plan.data.validation, self.plan.data.test)
-        return {
-            path: pages for split in splits for path, pages in prior_files(self.settings.prior, split, folder).items()
-        }
+    @cached_property
+    def priors(self) -> PriorShelf:
+        return PriorShelf(self)
 
     def make_priors(self) -> None:
-        make_priors(
-            self.settings.prior, files := self.prior_files(), {*self.plan.data.train, *self.plan.data.validation}
-        )
-        self.used.update(files)
-        unreadable = {key: why for path in files for key, why in load_tensors(path)[1]["unreadable"].items()}
-        self.save_table("unreadable", pd.DataFrame(unreadable.items(), columns=["question", "why"]))
-        self.data = self.plan.data.without(unreadable)
-
-    @cached_property
-    def priors(self) -> Tensors:
-        return read_priors(list(self.prior_files()))
+        self.data = self.plan.data.without(self.priors.make())
 
     @property
     def prior_of(self) -> Callable[[Example], PriorMaps]:
-        return prior_lookup(self.priors)
+        return prior_lookup(self.priors.maps)
 
-    def first_of_each_set(self, count: int | None) -> list[Example]:
-        return [e for name in self.settings.data.sets for e in [e for e in self.data.test if e.dataset == name][:count]]
+    def first_of_each_set(self, count: int | None, split: str = "test") -> list[Example]:
+        examples = getattr(self.data, split)
+        return [e for name in self.settings.data.sets for e in [e for e in examples if e.dataset == name][:count]]
 
     @cached_property
     def sample(self) -> list[Example]:
@@ -150,84 +133,44 @@ class Study(StageFolder):
 
     def with_true_evidence(self, count: int) -> list[Example]:
         """Test questions that have labelled boxes, perhaps more than the tables use, with their priors made."""
-        sets = {name: sizes.model_copy(update={"test": count}) for name, sizes in self.settings.data.sets.items()}
-        data = load_data(self.settings.data.model_copy(update={"sets": sets}), training=bool(self.data.train))
-        examples = [example for example in data.test if example.answer_boxes]
-        make_priors(self.settings.prior, files := self.prior_files(examples))
-        self.priors.update(read_priors(list(files)))
+        examples = self.plan.labelled_questions(count)
+        self.priors.add(examples)
         return examples
-
-    @cached_property
-    def training_key(self) -> str:
-        """All that a run depends on, but for its recipe and seed."""
-        settings = self.settings.model_dump(include={"reader", "train"}, exclude={"train": SHAPES_NO_RUN})
-        priors = checksum(read_priors(list(self.prior_files(self.plan.data.train, self.plan.data.validation))))
-        questions = [self.plan.questions[split] for split in ("train", "validation")]
-        code = imports_of(Trainer.__module__, self.settings.reader.kind, *self.settings.data.sets)
-        return fingerprint(settings, self.plan.models, questions, priors, source_hash(code, self.plan.root))
 
     @property
     def training_seeds(self) -> list[int]:
         return self.settings.seeds
 
     @cached_property
-    def trainer(self) -> Trainer:
-        memo = Memo(self.training_key, self.plan.folder / "cache")
-        return Trainer(self.settings.reader, self.data, self.priors, memo, self.settings.data.loaders)
+    def runs(self) -> RunShelf:
+        return RunShelf(self, self.priors, self.data)
+
+    def run(self, name: str, recipe: Recipe, seed: int, halfway: bool = False) -> Run:
+        """The model for this recipe and seed: loaded if any stage has trained it, else trained now."""
+        return self.runs.run(name, recipe, seed, halfway)
 
     def rivals(self) -> dict[str, Explainer]:
         """The paper's baselines that this reader can give, then today's rivals and the user's own explainers."""
-        base, functions = self.base(), self.settings.evaluate.functions
-        built_in = {name: baseline(name, base, self.prior_of) for name in BASELINES if can_give(base, name)}
-        return built_in | {name: replace(own_explainer(f, base), method=name) for name, f in functions.items()}
+        base = self.base()
+        choose = self.settings.evaluate
+        found = {}
+        for name in (name for name in BASELINES if can_give(base, name)):
+            found[name] = replace(baseline(name, base, self.prior_of), source="base")
+        for name in (name for name in RIVALS if name in choose.rivals):
+            found[name] = replace(from_function(FUNCTIONS[name], name, base), source=source_hash(RIVAL_CODE))
+        for name, setting in choose.functions.items():
+            code = [setting, self.plan.own_code(setting), source_hash(imports_of(own_explainer.__module__))]
+            found[name] = replace(own_explainer(setting, base), source=fingerprint(code))
+        return found
 
-    def seconds_per_question(self, explainer: Explainer) -> float:
-        """On a few test questions, with no pass remembered."""
-        batch, started = (
-            self.base().prepare(self.data.test[-min(TIMED, self.settings.evaluate.batch_size) :]),
-            time.perf_counter(),
-        )
-        with forgetting():
-            explainer.maps(batch)
-        return (time.perf_counter() - started) / len(batch.examples)
-
-    def run(self, name: str, recipe: Recipe, seed: int, twice_as_long: bool = False) -> Run:
-        """The model for this recipe and seed: loaded if any stage has trained it, else trained now."""
-        settings, cache = self.settings, self.plan.folder / "cache"
-        self.seeds.add(seed)
-        assert settings.trains or recipe.training_fields() == settings.recipe.training_fields(), "only one run is given"
-        if settings.run:
-            return replace(load_run(Path(settings.run), settings.reader, cache), recipe=recipe)
-        if settings.checkpoint:
-            return load_authors_run(Path(settings.checkpoint), settings.reader, recipe, settings.train.head_width)
-        ending = f"seed{seed}-{fingerprint(self.training_key, recipe.training_fields(), seed, twice_as_long)}"
-        found = [path for stage in STAGES for path in (self.plan.folder / stage).glob(f"runs/*-{ending}.safetensors")]
-        path = min(found, default=self.folder / "runs" / f"{name}-{ending}.safetensors")
-        if load_if_sound(path) is None:
-            training = settings.train.twice_as_long() if twice_as_long else settings.train
-            run = self.trainer.train(recipe, seed, training, path.with_suffix(".progress"))
-            if process().is_main_process:
-                documents = sorted({f"{example.dataset}/{example.document_id}" for example in self.data.train})
-                notes = {"models": self.plan.models, "questions": len(self.data.train), "documents": documents}
-                save_run(run, path, settings.reader, **notes)
-                for ending in (".progress", ".losses"):
-                    path.with_suffix(ending).unlink(missing_ok=True)
-            del run
-            process().wait_for_everyone()
-        self.used.add(path)
-        return replace(load_run(path, settings.reader, cache), recipe=recipe)  # which may be evaluated another way
-
-    def validation_loss(self, run: Run, examples: Sequence[Example]) -> float:
-        with torch.no_grad():
-            prior_of = prior_lookup(self.priors, run.recipe.prior_source)
-            return mean_losses(run, examples, prior_of, pass_size(run, self.settings.train))["total"]
-
-    def answer_unmasked(self, judge: Reader, batch: Batch) -> list[str]:
-        """Remembered by the whole batch, since rounding may depend on a page's neighbours in it."""
-        known = self.unmasked_answers.setdefault(judge, {})
-        if (key := tuple(batch.examples)) not in known:
-            known[key] = judge.answer(batch)
-        return known[key]
+    @cached_property
+    def evaluator(self) -> Evaluator:
+        settings = self.settings
+        models = [self.runs.reader_name, prior_name(settings.prior)]
+        code = [self.code, source_hash(imports_of(Evaluator.__module__))]
+        name = fingerprint(models, code, settings.evaluate.batch_size, settings.recipe.model_dump())
+        folder = self.plan.folder / "cache" / "rows" if self.code else None
+        return Evaluator(name, folder, settings.evaluate, settings.data.loaders, self.receipt.counts)
 
     def evaluate(
         self,
@@ -240,39 +183,21 @@ class Study(StageFolder):
         measure: Measure | None = None,
         **tags: Any,
     ) -> pd.DataFrame:
-        """Rows for the selections that the `base` and the `trained` model judge. Tags tell arms apart.
-
-        The work is shared among processes and saved in parts, so that it continues where it stopped.
-        """
-        recipe, size = run.recipe if run else self.settings.recipe, self.settings.evaluate.batch_size
-        reader, rules = run.reader if run else self.base(), rules_of(recipe)
-        asked = {"base": base, "trained": trained, "none": unjudged}
+        """Rows for the selections that the `base` and the `trained` model judge. Tags tell arms apart."""
+        recipe = run.recipe if run else self.settings.recipe
+        reader = run.reader if run else self.base()
         judges = {"base": self.base(recipe) if base else None, "trained": reader, "none": None}
-        trials = {name: (judges[name], selections) for name, selections in asked.items() if selections}
-        arm = [self.key, explainer.method, explainer.seed, recipe.model_dump(), tags, repr(asked), bool(measure)]
-        parts = chunks(self.data.test if examples is None else examples, size * BATCHES_PER_PART)
-        paths = [self.folder / PARTS / f"{fingerprint(arm, [e.key for e in part])}.parquet" for part in parts]
-        options = (
-            explainer,
-            trials,
-            rules,
-            self.settings.evaluate.masks_per_pass,
-            measure,
-            self.answer_unmasked,
-            reader,
-        )
+        asked = {"base": base, "trained": trained, "none": unjudged}
+        cases = [(judge, selection) for judge, selections in asked.items() for selection in selections]
+        about = [run and run.name, tags, measure and [getattr(measure, "__qualname__", ""), self.runs.key]]
+        if explainer.source is None and self.code:
+            about += [self.runs.key, self.plan.settings_of(STAGES[self.stage]), self.plan.models]
         label = " ".join([explainer.method, *map(str, tags.values())])
-        for path, part in progress(my_share(list(zip(paths, parts, strict=True))), label):
-            if self.by_hand or not is_sound(path):
-                turns = [[batch] for batch in chunks(part, size)]
-                ahead = prefetched(reader, range(len(turns)), turns.__getitem__, self.settings.data.loaders)
-                batches = progress(ahead, "questions", total=len(turns))
-                rows = pd.DataFrame([row for (batch,) in batches for row in evaluate_batch(batch, *options)])
-                in_sample = (rows.dataset + "/" + rows.question_id).isin([example.key for example in self.sample])
-                write_rows(path, rows.assign(kept=rows.kept.where(in_sample, "")))
-        process().wait_for_everyone()
-        found = pd.concat(map(read_rows, paths), ignore_index=True)
-        return found.assign(setting="".join(f"{key}={value} " for key, value in tags.items()) + found.setting, **tags)
+        arm = Arm(explainer, recipe, reader, judges, measure, about, label)
+        rows = self.evaluator.rows(arm, cases, self.data.test if examples is None else examples)
+        in_sample = (rows.dataset + "/" + rows.question_id).isin([example.key for example in self.sample])
+        setting = "".join(f"{key}={value} " for key, value in tags.items()) + rows.setting
+        return rows.assign(kept=rows.kept.where(in_sample, ""), setting=setting, **tags)
 
     @property
     def sources(self) -> list[str]:
@@ -295,8 +220,13 @@ def open_study(stage: str, profile: str, overrides: Sequence[str], out: str) -> 
     """Relative paths count from the study's folder, wherever the notebook was started."""
     root = find_root()
     os.chdir(root)
-    plan, running = Plan(load_settings(profile, overrides), root, Path(out)), os.environ.get(RUNNING_STAGE)
-    study = Study(plan, running or stage, by_hand=not running, overrides=overrides)
-    if study.by_hand and (stale := [name for name in plan.sources(STAGES[stage]) if not plan.is_current(STAGES[name])]):
+    note_code()
+    plan = Plan(load_settings(profile, overrides), root, Path(out))
+    plan.watch_own_code()
+    refuse_edited_code()
+    if running := os.environ.get(RUNNING_STAGE):
+        return Study(plan, running, os.environ[RUNNING_CODE], overrides)
+    study = Study(plan, stage, overrides=overrides)
+    if stale := [name for name in study.sources if not plan.is_current(STAGES[name])]:
         raise study.needs(*stale)
     return study

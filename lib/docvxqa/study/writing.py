@@ -11,10 +11,12 @@ from docvxqa.analysis.claims import Claim, read_controls
 from docvxqa.analysis.summary import summarise
 from docvxqa.analysis.verdicts import Finding
 from docvxqa.show.style import png
-from docvxqa.store.files import FORMAT_VERSION, atomic, write_json
+from docvxqa.store.edits import refuse_edited_code
+from docvxqa.store.files import FORMAT_VERSION, atomic
 from docvxqa.store.processes import process
 from docvxqa.store.rows import write_csv, write_rows
 from docvxqa.study.plan import RECEIPT, Plan
+from docvxqa.study.receipt import Receipt
 from IPython.display import Image
 from matplotlib.figure import Figure
 
@@ -23,12 +25,16 @@ from matplotlib.figure import Figure
 class StageFolder:
     plan: Plan
     stage: str
-    used: set[Path] = field(default_factory=set, kw_only=True)  # the priors and runs behind the results
-    seeds: set[int] = field(default_factory=set, kw_only=True)
+    receipt: Receipt = field(default_factory=Receipt, kw_only=True)
 
     @property
     def folder(self) -> Path:
         return self.plan.folder / self.stage
+
+    def noted(self, path: Path) -> Path:
+        """A file that the stage's manifest will vouch for. Whatever else lies in its folder is no result."""
+        self.receipt.files.add(Path(os.path.relpath(path, self.folder)).as_posix())
+        return path
 
     @cached_property
     def controls(self) -> pd.DataFrame:
@@ -49,15 +55,15 @@ class StageFolder:
 
     def save_parquet(self, name: str, rows: pd.DataFrame) -> None:
         if process().is_main_process:
-            write_rows(self.folder / f"{name}.parquet", rows)
+            write_rows(self.noted(self.folder / f"{name}.parquet"), rows)
 
     def save_table(self, name: str, table: pd.DataFrame) -> None:
         if process().is_main_process:
-            write_csv(self.folder / f"{name}.csv", table)
+            write_csv(self.noted(self.folder / f"{name}.csv"), table)
 
     def save_file(self, name: str, content: bytes) -> None:
         if process().is_main_process:
-            with atomic(self.folder / name) as scratch:
+            with atomic(self.noted(self.folder / name)) as scratch:
                 scratch.write_bytes(content)
 
     def show(self, name: str, figure: Figure) -> Image:
@@ -67,6 +73,6 @@ class StageFolder:
         return Image(picture)
 
     def finish(self) -> None:
-        used = [Path(os.path.relpath(path, self.folder)).as_posix() for path in self.used]
+        refuse_edited_code()
         if process().is_main_process:
-            write_json(self.folder / RECEIPT, {"used": used, "seeds": sorted(self.seeds)})
+            self.receipt.write(self.folder / RECEIPT)

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from captum.attr import Occlusion
 from docvxqa.core.example import Word
+from docvxqa.core.reader import Batch
 from docvxqa.data.words import in_lines, words_of
-from docvxqa.notebook import Batch
 from rapidfuzz.distance import Levenshtein
 from torch import Tensor
 
@@ -69,3 +69,6 @@ def occlusion(batch: Batch, reader: Any) -> Iterator[np.ndarray]:
         block = tuple(math.ceil(side / BLOCKS) for side in grid.page_shape)
         whole = torch.ones(1, *grid.page_shape, device=reader.device)
         yield Occlusion(likelihood).attribute(whole, block, block, perturbations_per_eval=BLOCKS**2)[0].cpu().numpy()
+
+
+FUNCTIONS = {"answer-lookup": answer_lookup, "relative-attention": relative_attention, "occlusion": occlusion}
