@@ -1,4 +1,5 @@
 # A real pretrained reader on real scans, cut down for 2 cores: every masked page is encoded again, at seconds each.
+pilot: true  # too little training and too few questions for verdicts
 reader: {kind: smolvlm, model: HuggingFaceTB/SmolVLM-256M-Instruct, max_answer_tokens: 20, bf16: auto}
 prior: {model: sentence-transformers/all-MiniLM-L6-v2, pages_per_file: 1}  # OCR words, not ColPali
 data:

@@ -22,7 +22,7 @@ from docvxqa.study.plan import Plan
 from docvxqa.study.runner import preflight
 
 from audit.arms import plan_arms
-from controls import VIEWS
+from probes import VIEWS
 
 GB = 10**9
 FIRST_QUESTIONS = 300

@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 import pandas as pd
-from docvxqa.analysis.verdicts import difference, differences_table
+from docvxqa.analysis.differences import difference, differences_table
 from docvxqa.core.columns import ARM, METRICS, QUESTION
 from docvxqa.core.errors import StudyError
 from docvxqa.store.rows import read_rows, write_csv
@@ -34,7 +34,7 @@ def settings_that_differ(first: dict[str, dict], second: dict[str, dict]) -> pd.
 
 
 def paired_differences(first: Path, second: Path, stage: str) -> pd.DataFrame:
-    """A minus B for each arm and metric, on the questions that both have. Intervals are widened for the arms."""
+    """A minus B for each arm and metric, on the questions that both have."""
     a, b = (dict(list(read_rows(run / stage / "rows.parquet").groupby(ARM, sort=False))) for run in (first, second))
     arms = [arm for arm in a if arm in b and arm[-1] != "none" and len(a[arm][QUESTION].merge(b[arm][QUESTION]))]
     names = pd.DataFrame([(stage, *arm) for arm in arms], columns=["stage", *ARM])
@@ -63,5 +63,5 @@ def main(plan: Plan, arguments: Namespace) -> None:
     largest = anls.sort_values("difference", key=abs, ascending=False, kind="stable").head(30)
     print(settings.to_markdown(index=False, disable_numparse=True) if len(settings) else "The settings are the same.")
     detected = (anls.detected != "no").sum()
-    print(f"\nThe largest paired differences in ANLS, A minus B. {detected} of {len(anls)} are detected.")
+    print(f"\nThe largest paired differences in ANLS, A minus B. {detected} of {len(anls)} intervals exclude zero.")
     print(largest.to_markdown(index=False, floatfmt=".3f"), f"\nAll arms and metrics are in {folder}.", sep="\n")

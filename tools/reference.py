@@ -12,10 +12,10 @@ from docvxqa.core.folders import is_checkout, shipped_run
 from docvxqa.data.generated import GENERATED
 from docvxqa.store.files import file_hash, write_json
 from docvxqa.store.rows import read_rows, write_rows
+from docvxqa.study.agreement import set_up_of, without_answers
 from docvxqa.study.plan import MANIFEST, Plan, main_run, read_manifest
 from docvxqa.study.stages import STAGES
 
-from report.agreement import set_up_of, without_answers
 from tools.reports import remake_all
 
 
@@ -50,6 +50,7 @@ def hash_as_run(path: Path) -> str:
 
 def report_is_stale(folder: Path) -> bool:
     read = (read_manifest(folder / "report") or {}).get("inputs", {})
+    read = {name: content for name, content in read.items() if name.endswith(".parquet")}  # the rest follows from rows
     return any((folder / name).is_file() and hash_as_run(folder / name) != content for name, content in read.items())
 
 

@@ -5,41 +5,60 @@ from argparse import Namespace
 from pathlib import Path
 
 import pandas as pd
-from docvxqa.analysis.claims import STRESS_SET, read_controls, read_verdicts
+from docvxqa.analysis import SOURCE_NOTE, STRESS_SET
 from docvxqa.core.settings import EvaluateSettings
-from docvxqa.store.files import FORMAT_VERSION, file_hash, write_json, write_text
-from docvxqa.store.rows import read_rows
-from docvxqa.study.manifest import commit
-from docvxqa.study.plan import MANIFEST, Plan, read_manifest
+from docvxqa.store.files import write_json, write_text
+from docvxqa.store.profiles import load_settings
+from docvxqa.store.rows import csv_bytes, read_csv
+from docvxqa.study.agreement import agreement_table
+from docvxqa.study.plan import Plan, read_manifest
 from docvxqa.study.stages import STAGES
 
-from audit.arms import ranked_effects
+from audit.effects import ranked_effects
+from report import exports
 from report.matrix import SUMMARIES, matrix_table, references, summary_of
 from report.page import as_text, report_page
-from report.tables import section
-from report.verdicts import Record, in_order
-from tools.stated_claims import stated_claims
+from report.tables import exported, section
+from report.verdicts import Record, claim_tables, verdicts_of
+from tools.judging import judge_again, rewrite
 
 GENERATED_BLOCK = re.compile(r"(<!-- generated: ([\w -]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
+TABLES = {
+    "controls": "controls/parts.csv",
+    "room": "controls/room.csv",
+    "costs": "table1/costs.csv",
+    "warnings": "table1/warnings.csv",
+    "outcomes": "table1/by_outcome.csv",
+    "prices": "table5/prices.csv",
+}
+
+
 def verdicts_in(folder: Path) -> list[Record]:
-    """As the stages stored them. A stage of format version 1 stored none, so its rows are judged here."""
-    stages = [name for name in STAGES if (folder / name / "rows.parquet").exists() and not STAGES[name].one_check]
-    found = {record["id"]: record for stage in stages for record in read_verdicts(folder / stage)}
-    for name, (stage, claim) in stated_claims().items():
-        if stage in stages and not read_verdicts(folder / stage):
-            found[name] = claim.record(read_rows(folder / stage / "rows.parquet"), read_controls(folder)) | {
-                "stage": stage
-            }
-    return in_order(found)
+    return verdicts_of(folder, [name for name in STAGES if not STAGES[name].part_of])
 
 
-def remake_report(folder: Path, root: Path, verdicts: list[Record], with_pages: bool) -> None:
-    write_text(path := folder / "report/report.html", report_page(folder, root, verdicts, with_pages))
-    manifest = read_manifest(path.parent) or {"format_version": FORMAT_VERSION, "stage": "report", "outputs": {}}
-    manifest["outputs"]["report.html"], manifest["report_remade_at_commit"] = file_hash(path), commit()
-    write_json(path.parent / MANIFEST, manifest)
+def is_pilot(folder: Path, root: Path) -> bool:
+    """A run without controls can give no verdict either."""
+    has_profile = (root / f"params/{folder.name}.yaml").exists()
+    return not (folder / "controls").exists() or (has_profile and load_settings(folder.name).pilot)
+
+
+def remake_report(folder: Path, root: Path, with_pages: bool) -> None:
+    verdicts = verdicts_in(folder)
+    pilot = is_pilot(folder, root)
+    setup = (read_manifest(folder / "table1") or {}).get("setup", "")
+    stages = [name for name in STAGES if name != "controls" and (folder / name / "rows.parquet").exists()]
+    agreement = agreement_table(folder, folder, stages)
+    tables = {"agreement": agreement} | ({} if pilot else claim_tables(verdicts, setup))
+    files = {f"{name}.csv": csv_bytes(table) for name, table in tables.items()}
+    for stage in (stage for stage in stages if stage.startswith("table")):
+        table = exported(folder, root, stage)
+        caption = f"Table {stage[-1]}. {setup} {SOURCE_NOTE}"
+        files |= {f"{stage}.md": exports.markdown(table, caption), f"{stage}.tex": exports.latex(table, caption)}
+    files["report.html"] = report_page(folder, root, verdicts, agreement, pilot, with_pages).encode()
+    rewrite(folder / "report", files, frozenset(path.name for path in folder.glob("report/*.csv")) - set(files))
 
 
 def block(root: Path, kind: str, profile: str = "") -> pd.DataFrame:
@@ -48,10 +67,19 @@ def block(root: Path, kind: str, profile: str = "") -> pd.DataFrame:
     if kind == "matrix":
         return matrix_table(references(root))
     if kind == "verdicts":
-        lines = [
-            (f"`{r['id']}`", r["verdict"], r["evidence"], detectable(r)) for r in verdicts_in(folder) if r["effect"]
-        ]
-        return pd.DataFrame(lines, columns=["Claim", "Verdict", "Evidence", "Could detect"])
+        lines = [(f"`{r['id']}`", r["verdict"], r["answer"], r["evidence"]) for r in verdicts_in(folder)]
+        return pd.DataFrame(lines, columns=["Claim", "Verdict", "Answer", "Evidence"])
+    if kind == "seeds":
+        runs = {
+            "reference": root / "outputs/reference/mini",
+            **{p.name: p for p in sorted(root.glob("outputs/reference/mini-seeds-*"))},
+        }
+        found = {name: read_csv(run / "report/claims.csv").set_index("id") for name, run in runs.items()}
+        cells = {
+            name: own.verdict + own.difference.map(" ({:+.3f})".format).where(own.difference.notna(), "")
+            for name, own in found.items()
+        }
+        return pd.DataFrame(cells).rename_axis("Claim").reset_index()
     if kind == "effects":
         table = ranked_effects(pd.read_csv(folder / "discrepancies/effects.csv"))
         return table[table.ANLS != ""][["arm", "ANLS", "Pixel Ratio", "ANLS detectable", "seeds"]]
@@ -59,14 +87,9 @@ def block(root: Path, kind: str, profile: str = "") -> pd.DataFrame:
         choose = EvaluateSettings(**(read_manifest(folder / kind) or {})["settings"]["evaluate"])
         sets = {one["name"]: one["headline"] for one in section(folder, kind, choose) if one["name"] != STRESS_SET}
         return pd.concat(sets, names=["Data", ""]).reset_index(0).drop(columns="Accuracy")
-    path = {"controls": "controls/parts.csv", "costs": "table1/costs.csv", "warnings": "table1/warnings.csv"}[kind]
-    return as_text(pd.read_csv(folder / path))
-
-
-def detectable(record: Record) -> str:
-    """For each metric, the largest of the smallest effects that its comparisons would detect."""
-    largest = pd.DataFrame(record["differences"]).groupby("metric", sort=False).detectable.max()
-    return ", ".join(f"{metric} {size:.2f}" for metric, size in largest.items())
+    table = read_csv(folder / TABLES[kind])
+    table = table[table.dataset != STRESS_SET] if kind == "controls" else table
+    return as_text(table[table.comparison == "docvxqa − prior"] if kind == "outcomes" else table)
 
 
 def with_generated_tables(text: str, root: Path) -> str:
@@ -80,12 +103,16 @@ def with_generated_tables(text: str, root: Path) -> str:
 
 def remake_all(root: Path) -> None:
     folders = [path.parents[1] for path in sorted(root.glob("outputs/reference/*/table1/rows.parquet"))]
-    verdicts = {folder: verdicts_in(folder) for folder in folders if (folder / "discrepancies/effects.csv").exists()}
-    summaries = {folder: summary_of(folder, own) for folder, own in verdicts.items()}
+    for folder in folders:
+        judge_again(folder, root, is_pilot(folder, root))
+    whole = [folder for folder in folders if (folder / "discrepancies/effects.csv").exists()]
+    summaries = {folder: summary_of(folder, verdicts_in(folder)) for folder in whole}
     for folder, summary in summaries.items():
-        write_json(root / SUMMARIES / f"{folder.name}.json", summary)
+        if not is_pilot(folder, root):
+            write_json(root / SUMMARIES / f"{folder.name}.json", summary)
     for folder, summary in summaries.items():
-        remake_report(folder, root, verdicts[folder], with_pages=not summary["real"])
+        if read_manifest(folder / "report"):
+            remake_report(folder, root, with_pages=not summary["real"])
     for path in (root / "README.md", root / "docs/results.md"):
         if path.exists():
             write_text(path, with_generated_tables(path.read_text(encoding="utf-8"), root))

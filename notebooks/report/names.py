@@ -16,6 +16,10 @@ METHODS = {
     "answer-lookup": "Answer look-up",
     "relative-attention": "Relative attention",
     "occlusion": "Occlusion",
+    "released-boxes": "DocVXQA, with the released rule for boxes",
+    "bare-mask": "DocVXQA, with its blank patches",
+    "cold": "S+M+TI from a cold start",
+    "warm-only": "The warm start alone",
     "S": "Sufficiency alone (S)",
     "S+M": "With minimality (S+M)",
     "S+M+TI": "With the prior too (S+M+TI)",
@@ -31,6 +35,12 @@ READERS = {
 
 def method_name(method: str) -> str:
     return METHODS.get(method, method)
+
+
+def in_a_sentence(method: str) -> str:
+    if method in ("prior", "answer-lookup"):
+        return {"prior": "the prior", "answer-lookup": "the answer look-up"}[method]
+    return method_name(method) if method == "grad-cam" or method not in METHODS else METHODS[method].lower()
 
 
 def setting_name(line: Any) -> str:

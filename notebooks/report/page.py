@@ -7,22 +7,23 @@ from typing import Any
 
 import jinja2
 import pandas as pd
-from docvxqa.analysis import RULE, SOURCE_NOTE
+from docvxqa.analysis import QUESTIONS, RULE, SOURCE_NOTE
 from docvxqa.analysis.claims import read_controls
 from docvxqa.analysis.paper import read_paper_values
 from docvxqa.core.settings import EvaluateSettings
-from docvxqa.study.plan import read_manifest
+from docvxqa.store.rows import read_csv
+from docvxqa.study.agreement import TOLERANCE
+from docvxqa.study.plan import read_manifest, vouched_for
 from docvxqa.study.stages import STAGES
 from docvxqa.study.study import SAMPLE
 
-from audit.arms import ranked_effects
 from audit.catalogue import described
-from report.agreement import SAME_ANSWERS, TOLERANCE
+from audit.effects import ranked_effects
 from report.explorer import explorer_data
-from report.matrix import Summary, cell, named_checks, references, set_up, summary_of, what_held
+from report.matrix import Summary, references, set_up, summary_of
 from report.names import method_name
 from report.tables import effects_sentence, papers_table, section
-from report.verdicts import QUESTIONS, Record
+from report.verdicts import Record
 
 
 def provenance_table(manifests: Mapping[str, Any]) -> pd.DataFrame:
@@ -50,14 +51,19 @@ def columns_of(own: Summary, root: Path) -> list[Summary]:
     return [first, *others]
 
 
-def report_page(folder: Path, root: Path, verdicts: Sequence[Record], with_pages: bool = True) -> str:
+def report_page(
+    folder: Path, root: Path, verdicts: Sequence[Record], agreement: pd.DataFrame, pilot: bool, with_pages: bool = True
+) -> str:
     """From a profile's folder. `with_pages=False` leaves out every page, question and gold answer."""
+
+    def has(name: str) -> bool:
+        return vouched_for((folder / name).parent, Path(name).name)
 
     def picture(name: str) -> str:
         return "data:image/png;base64," + base64.b64encode((folder / name).read_bytes()).decode()
 
     def csv(name: str) -> pd.DataFrame | None:
-        return pd.read_csv(folder / name, dtype={"dataset": str}) if (folder / name).exists() else None
+        return read_csv(folder / name) if has(name) else None
 
     tested = {record["stage"] for record in verdicts}
     stages = [name for name in STAGES if name in {"priors", "train", "controls", "table1", "discrepancies", *tested}]
@@ -71,9 +77,7 @@ def report_page(folder: Path, root: Path, verdicts: Sequence[Record], with_pages
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
     )
-    environment.filters |= {
-        function.__name__: function for function in (as_text, cell, method_name, named_checks, set_up, what_held)
-    }
+    environment.filters |= {function.__name__: function for function in (as_text, method_name, set_up)}
     return environment.get_template("page.html").render(
         columns=columns_of(summary_of(folder, verdicts), root),
         questions=QUESTIONS,
@@ -90,12 +94,13 @@ def report_page(folder: Path, root: Path, verdicts: Sequence[Record], with_pages
         source=(folder / "discrepancies/source.txt").read_text(encoding="utf-8"),
         checks=described(pd.read_csv(folder / "discrepancies/checks.csv", keep_default_na=False)),
         tolerance=TOLERANCE,
-        same_answers=f"{SAME_ANSWERS:.0%}",
+        agreement=agreement,
+        pilot=pilot,
         provenance=provenance_table(manifests),
         manifest=manifests["table1"],
         csv=csv,
         picture=picture,
-        has=lambda name: (folder / name).exists(),
+        has=has,
     )
 
 

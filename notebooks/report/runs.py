@@ -6,7 +6,7 @@ from docvxqa.core.folders import find_root
 from docvxqa.study.plan import read_manifest
 from docvxqa.study.stages import STAGES
 
-from report.matrix import matrix_table, references, what_held
+from report.matrix import matrix_table, references
 
 
 def finished_runs() -> str:
@@ -23,6 +23,4 @@ def finished_runs() -> str:
 
 
 def findings() -> str:
-    summaries = references(find_root())
-    sentences = [f"- On `{summary['profile']}`, {what_held(summary)}." for summary in summaries]
-    return "\n".join([*sentences, "", matrix_table(summaries).to_markdown(index=False)])
+    return matrix_table(references(find_root())).to_markdown(index=False)

@@ -4,18 +4,25 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from docvxqa.analysis import ARM, METRICS, summarise
+from docvxqa.analysis import ARM, METRICS, SELECTION, summarise
+from docvxqa.analysis.differences import metric_name
 from docvxqa.analysis.paper import beside_paper, read_paper_values
-from docvxqa.analysis.verdicts import metric_name
 from docvxqa.core.settings import EvaluateSettings
 from docvxqa.data.generated import GENERATED
 from docvxqa.show import readable
 from docvxqa.store.rows import read_rows
 
-from report.agreement import headline
 from report.names import JUDGES, method_name, setting_name
 
 RECALLS = ("answer_recall", "context_recall")
+
+
+def headline(rows: pd.DataFrame, stage: str, choose: EvaluateSettings) -> pd.DataFrame:
+    """Whole pages, the headline threshold and k, and the middle area. In Table 2, the cut at 0.5."""
+    if stage == "table2":
+        return rows[rows.cut.notna()]
+    boxed = (rows.threshold == choose.threshold) & (rows.k == choose.k)
+    return rows[rows[SELECTION].isna().all(axis=1) | boxed | (rows.area == choose.middle_area)]
 
 
 def means_of(folder: Path, stage: str) -> pd.DataFrame:
@@ -37,7 +44,7 @@ def what_to_see(stage: str, lines: pd.DataFrame) -> str:
     """From one data set's means: in Table 1 those at the middle area, and in Table 2 those at the cut."""
     if stage == "table2":
         kept = [f"{m.method} keeps {m.pixel_ratio:.1%} of the page" for m in lines.itertuples()]
-        return "; ".join(f"{text} and scores {anls:.2f} ANLS" for text, anls in zip(kept, lines.anls, strict=True))
+        return "; ".join(f"{text}, with accuracy {score:.2f}" for text, score in zip(kept, lines.accuracy, strict=True))
     if stage == "table5":
         first, last = lines.sort_values("k").iloc[[0, -1]].itertuples()
         return (
@@ -89,7 +96,7 @@ def effects_sentence(effects: pd.DataFrame) -> str:
     measured = effects[(effects.metric == "ANLS") & effects.difference.notna()]
     detected = measured[measured.detected != "no"]
     largest = "".join(f" The largest is {m.comparison}, by {m.difference:+.2f}." for m in detected.head(1).itertuples())
-    return f"An effect on ANLS is detected for {len(detected)} of the {len(measured)} measured arms.{largest}"
+    return f"A change in ANLS is detected for {len(detected)} of the {len(measured)} measured arms.{largest}"
 
 
 def exported(folder: Path, root: Path, stage: str) -> pd.DataFrame:

@@ -1,45 +1,39 @@
 """The verdicts that the stages wrote, in the order in which they are shown."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from docvxqa.analysis.claims import read_verdicts
+import pandas as pd
+from docvxqa.analysis import QUESTIONS
 from docvxqa.analysis.verdicts import Finding
+from docvxqa.study.plan import read_verdicts
 
-QUESTIONS = {  # the paper's seven claims, then the two named checks
-    "beats-baselines": "Does the mask beat the paper's four baselines?",
-    "minimality-collapses": "Does minimality shrink the mask and cost accuracy?",
-    "prior-restores": "Does the prior bring back context and accuracy?",
-    "k-monotone": "Do accuracy and area rise with the number of boxes?",
-    "k3-best": "Are three boxes the best trade-off?",
-    "boxes-help": "Do boxes raise the score and lower the area?",
-    "utility-cost": "Does mask training lower accuracy on whole pages?",
-    "decoder-frozen": "Does letting the decoder train raise the score?",
-    "gamma-beta": "Does swapping γ and β lower the score?",
-}
-SHORT_CLAIMS = {
-    "beats-baselines": "the mask beats all four baselines",
-    "minimality-collapses": "minimality costs accuracy",
-    "prior-restores": "the prior restores context",
-    "k-monotone": "more boxes answer better",
-    "k3-best": "three boxes are best",
-    "boxes-help": "boxes help",
-    "utility-cost": "mask training costs accuracy",
-}
 Record = dict[str, Any]
+NUMBERS = ["answer", "difference", "low", "high", "paper_effect"]
 
 
-def untested(name: str) -> Record:
-    finding = Finding(name, QUESTIONS[name], [], untested_because="its stage was left out")
-    return finding.record() | {"stage": "", "by_set": {}}
-
-
-def in_order(found: dict[str, Record]) -> list[Record]:
-    return [found.get(name) or untested(name) for name in QUESTIONS] + [
-        found[name] for name in found if name not in QUESTIONS
-    ]
+def left_out(name: str) -> Record:
+    return Finding(name, "", untestable_because="its stage was left out").record() | {"stage": "", "by_set": {}}
 
 
 def verdicts_of(folder: Path, stages: Iterable[str]) -> list[Record]:
-    return in_order({record["id"]: record for stage in stages for record in read_verdicts(folder / stage)})
+    found = {record["id"]: record for stage in stages for record in read_verdicts(folder / stage)}
+    return [found.get(name) or left_out(name) for name in dict.fromkeys([*QUESTIONS, *found])]
+
+
+def claim_tables(verdicts: Sequence[Record], setup: str) -> dict[str, pd.DataFrame]:
+    """The report's tables of verdicts, by the names of their files."""
+    listed = pd.DataFrame(verdicts).assign(setup=setup)[["id", "verdict", "evidence", "claim", "setup", *NUMBERS]]
+    claims = listed[listed.id.isin(QUESTIONS) | listed.id.str.startswith("beats-")]
+    alone = [
+        own | {"dataset": name}
+        for record in verdicts
+        if record["id"] in set(claims.id)
+        for name, own in record["by_set"].items()
+    ]
+    return {
+        "claims": claims,
+        "claims_by_set": pd.DataFrame(alone, columns=["id", "dataset", "verdict", "evidence", *NUMBERS]),
+        "fidelity": listed[listed.id.str.startswith("fidelity/")],
+    }

@@ -11,7 +11,8 @@ from docvxqa.method.losses import PriorMaps
 from docvxqa.models.loading import Prior
 from docvxqa.recipes.selecting import Rules
 
-from controls import VIEWS, judge_parts, parts_table, teacher_parts, teacher_scores
+from controls import parts_table
+from probes import VIEWS, teacher_scores
 
 
 def check_models(reader: Reader, prior: Prior, examples: Sequence[Example]) -> pd.DataFrame:
@@ -22,4 +23,4 @@ def check_models(reader: Reader, prior: Prior, examples: Sequence[Example]) -> p
     )
     teacher = baseline("prior", reader, lambda e: PriorMaps(*prior(e, [e.question, e.gold])))
     taught = pd.DataFrame(evaluate_batch(batch, teacher, {"none": (None, [UNMASKED])}, Rules(), 50, teacher_scores))
-    return parts_table([*judge_parts(judged), *teacher_parts(taught)])
+    return parts_table(pd.concat([judged.assign(control="judge"), taught.assign(control="teacher")]))

@@ -1,24 +1,43 @@
 """A claim, and the controls that gate it: a set-up that cannot show a known effect says nothing about the claim."""
 
-import json
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from docvxqa.analysis.verdicts import Difference, Finding
+from docvxqa.analysis.differences import Difference, Untestable
+from docvxqa.analysis.paper import COLUMNS, Lookup, paper_effect
+from docvxqa.analysis.verdicts import Finding
+from docvxqa.store.rows import read_csv
 
 STRESS_SET = "faded"
-CONTROL_COLUMNS = ["id", "dataset", "value", "bound", "passed"]
+CONTROL_COLUMNS = ["id", "dataset", "value", "bound", "passed", "low", "high", "objective"]
 JUDGE = ("judge-evidence", "judge-context", "judge-removed")
 MASK = (*JUDGE, "teacher", "learnable", "converged")  # for whatever rests on the quality of the learned mask
+PILOT = "it is a pilot, with too little training and too few questions to judge the paper by"
 
 
 def read_controls(folder: Path) -> pd.DataFrame:
     """Of a profile's folder. Empty if its controls have not run."""
     path = folder / "controls" / "controls.csv"
-    return pd.read_csv(path) if path.exists() else pd.DataFrame(columns=CONTROL_COLUMNS)
+    controls = (read_csv(path) if path.exists() else pd.DataFrame()).reindex(columns=CONTROL_COLUMNS)
+    return controls.assign(objective=controls.objective.astype(object).fillna(""))
+
+
+def deciding(rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows at the areas that were chosen on validation pages. Where none were chosen, all of them."""
+    return rows[rows.deciding.eq(True)] if "deciding" in rows else rows
+
+
+@dataclass(frozen=True)
+class Footing:
+    """What a run's verdicts stand on, apart from its rows."""
+
+    controls: pd.DataFrame
+    paper: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=COLUMNS))
+    stand_in: bool = True
+    pilot: bool = False
 
 
 @dataclass(frozen=True)
@@ -29,43 +48,55 @@ class Claim:
     needs: tuple[str, ...] = MASK  # controls
     why: Callable[[pd.DataFrame], str] | None = None  # a sentence that explains the numbers
     pools_stress_set: bool = False
+    compares: tuple[str, ...] = ("S+M+TI",)  # the objectives whose training must have converged
+    paper: Callable[[Lookup], float] | None = None  # the paper's own value of the deciding difference
+    readings: bool = False  # its differences are readings of one vague statement, so they must agree
 
-    def measured(self, rows: pd.DataFrame | None) -> Finding:
+    def measured(self, rows: pd.DataFrame, footing: Footing) -> Finding:
         """What the rows say, before any control is asked."""
-        if rows is None or rows.empty or not (differences := self.test(rows)):
-            return Finding(self.id, self.text, [])
-        return Finding(self.id, self.text, differences, notes=(why,) if (why := self.why and self.why(rows)) else ())
+        effect = self.paper and paper_effect(footing.paper, self.paper)
+        found = Finding(self.id, self.text, paper_effect=effect, stand_in=footing.stand_in)
+        if rows.empty:
+            return found
+        try:
+            found = replace(found, differences=self.test(rows))
+        except Untestable as reason:
+            return replace(found, untestable_because=str(reason))
+        if self.readings and len({d.verdict(effect) for d in found.needed}) > 1:
+            found = replace(
+                found, untestable_because="the paper can be read in two ways, and they give different answers"
+            )
+        why = self.why(rows) if self.why and found.differences else ""
+        return replace(found, notes=(why,) * bool(why))
 
-    def judged(self, rows: pd.DataFrame | None, controls: pd.DataFrame) -> Finding:
-        """Pooled over the data sets on which no needed control fails. The stress set counts only if it is alone."""
-        if rows is None or rows.empty:
-            return self.measured(rows)
-        if controls.empty:
-            return replace(self.measured(rows), withheld_because="No control has been measured.")
+    def needed_controls(self, controls: pd.DataFrame, sets: list[str]) -> pd.DataFrame:
+        """A control speaks for the model wherever it was measured, but for the stress set, which is made to fail."""
+        counts = (controls.dataset != STRESS_SET) | (sets == [STRESS_SET])
+        return controls[counts & controls.id.isin(self.needs) & controls.objective.isin(["", *self.compares])]
+
+    def judged(self, rows: pd.DataFrame, footing: Footing) -> Finding:
+        """Pooled over the data sets. The stress set counts only if it is alone."""
         sets = list(rows.dataset.unique())
         sets = [name for name in sets if name != STRESS_SET or self.pools_stress_set] or sets
-        needed = controls[controls.id.isin(self.needs) & controls.dataset.isin(sets)]
+        found = self.measured(rows[rows.dataset.isin(sets)], footing)
+        needed = self.needed_controls(footing.controls, sets)
         failed = needed[~needed.passed.astype(bool)]
-        failures = " ".join(
-            f"Failed on {name}: {', '.join(f'{c.id} ({c.value:.3g}, bound {c.bound:.3g})' for c in own.itertuples())}."
-            for name, own in failed.groupby("dataset", sort=False)
-        )
-        if not (fit := [name for name in sets if name not in set(failed.dataset)]):
-            return replace(self.measured(rows[rows.dataset.isin(sets)]), withheld_because=failures)
-        finding, notes = self.measured(rows[rows.dataset.isin(fit)]), [f"On {' and '.join(fit)}.", failures]
-        for name in fit:
-            if missing := [control for control in self.needs if control not in set(needed[needed.dataset == name].id)]:
-                notes.append(f"Not measured on {name}: {', '.join(missing)}.")
-        return replace(finding, notes=(*finding.notes, *filter(None, notes))) if finding.differences else finding
+        if footing.pilot:
+            return replace(found, untestable_because=PILOT)
+        if not found.differences:
+            return found
+        if footing.controls.empty:
+            return replace(found, untestable_because="no control has been measured")
+        if len(failed):
+            names = [f"{c.id}{f' ({c.objective})' * bool(c.objective)} on {c.dataset}" for c in failed.itertuples()]
+            return replace(found, untestable_because=f"a control failed, namely {', '.join(names)}")
+        missing = [name for name in self.needs if name not in set(needed.id)]
+        notes = [f"On {' and '.join(sets)}.", *[f"Controls not measured: {', '.join(missing)}."] * bool(missing)]
+        return replace(found, notes=(*found.notes, *notes))
 
-    def by_set(self, rows: pd.DataFrame, controls: pd.DataFrame) -> dict[str, Finding]:
-        return {str(name): self.judged(own, controls) for name, own in rows.groupby("dataset", sort=False)}
+    def by_set(self, rows: pd.DataFrame, footing: Footing) -> dict[str, Finding]:
+        return {str(name): self.judged(own, footing) for name, own in rows.groupby("dataset", sort=False)}
 
-    def record(self, rows: pd.DataFrame, controls: pd.DataFrame) -> dict[str, Any]:
-        by_set = {name: finding.record() for name, finding in self.by_set(rows, controls).items()}
-        return self.judged(rows, controls).record() | {"needs": list(self.needs), "by_set": by_set}
-
-
-def read_verdicts(folder: Path) -> list[dict[str, Any]]:
-    """What a stage wrote with `Study.judge`."""
-    return [json.loads(path.read_bytes()) for path in sorted(folder.glob("*.verdict.json"))]
+    def record(self, rows: pd.DataFrame, footing: Footing) -> dict[str, Any]:
+        by_set = {name: finding.record() for name, finding in self.by_set(rows, footing).items()}
+        return self.judged(rows, footing).record() | {"needs": list(self.needs), "by_set": by_set}

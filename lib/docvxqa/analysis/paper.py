@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from docvxqa.core.errors import StudyError
 from docvxqa.core.recipe import OBJECTIVES
 from docvxqa.core.settings import BASELINES
 
+Lookup = Callable[..., float]
 COLUMNS = ["table", "dataset", "method", "setting", "metric", "value", "provenance"]
 METHODS = ("unmasked-base", "unmasked-trained", "docvxqa", *BASELINES, *OBJECTIVES, "all")
 ALLOWED = {
@@ -73,6 +75,15 @@ def read_paper_file(path: Path) -> pd.DataFrame:
 
 def read_paper_values(root: Path) -> pd.DataFrame:
     return read_paper_file(root / "params" / "paper_values.csv")
+
+
+def paper_effect(paper: pd.DataFrame, effect: Callable[[Lookup], float]) -> float | None:
+    """From the paper's DocVQA values, which `effect` looks up by table, method, setting and metric."""
+    values = paper[paper.dataset == "DocVQA"].set_index(["table", "method", "setting", "metric"]).value.to_dict()
+    try:
+        return round(effect(lambda *cell: values[cell]), 10)
+    except KeyError:
+        return None
 
 
 def paper_setting(number: int, line: Any) -> str:

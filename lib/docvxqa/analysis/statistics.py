@@ -1,24 +1,32 @@
 """Rows in, estimate and interval out. Documents and seeds are both samples, and each adds its own uncertainty."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from docvxqa.core.columns import QUESTION
 from scipy import stats
 
-ALPHA, POWER = 0.05, 0.8
+ALPHA = 0.05
+POWER = 0.8
+# For most questions these are 0 or 1, so a small mean difference comes from a few questions that flip.
+FLIPPING = {"accuracy", "anls", "survives", "pointing", "answer_recall", "context_recall", "labels_touched"}
+SHARES = {*FLIPPING, "pixel_ratio", "iou", "ink_kept", "area_under_curve"}
+FEW_FLIPS = 10  # with fewer, a t interval is too narrow, and with none it has no width at all
 
 
 @dataclass(frozen=True)
 class Estimate:
     value: float
-    variances: tuple[tuple[float, int], ...]  # of the value: each source's, with its degrees of freedom
+    variances: tuple[tuple[float, int], ...]  # each source's, with its degrees of freedom; the documents' is last
     questions: int
     documents: int
     seeds: int  # of the side that has the fewest; 0 if no side draws random numbers
     seed_spread: float  # the standard deviation between the seeds' means; NaN for one seed
+    limits: tuple[float, float] = (-math.inf, math.inf)  # of the quantity itself
+    least_margin: float = 0.0  # for what too few questions cannot rule out
+    is_ratio: bool = False  # then the value is a relative change, and the variances are those of its logarithm
 
     def margin(self, *tails: float) -> float:
         """Each source gets Student's t for its own degrees of freedom (Banerjee 1961).
@@ -27,20 +35,46 @@ class Estimate:
         """
         if self.documents < 2:
             return math.inf
-        return math.sqrt(sum(stats.t.isf(tails, freedom).sum() ** 2 * part for part, freedom in self.variances))
+        squares = [stats.t.isf(tails, freedom).sum() ** 2 * part for part, freedom in self.variances]
+        return max(math.sqrt(sum(squares)), self.least_margin)
 
-    def interval(self, comparisons: int = 1) -> tuple[float, float]:
-        """95%. Among several comparisons it widens so that all hold together (Bonferroni)."""
-        margin = self.margin(ALPHA / comparisons / 2)
-        return self.value - margin, self.value + margin
+    def interval(self) -> tuple[float, float]:
+        """A plain 95% interval, which never leaves the quantity's range."""
+        margin = self.margin(ALPHA / 2)
+        if self.is_ratio and self.value > -1:
+            low, high = np.expm1(math.log1p(self.value) + np.array([-margin, min(margin, 100)]))
+        else:
+            low, high = self.value - margin, self.value + margin
+        return float(max(low, self.limits[0])), float(min(high, self.limits[1]))
 
-    def detectable(self, comparisons: int = 1) -> float:
+    def detectable(self) -> float:
         """The smallest true effect that would be detected four times in five."""
-        tails = ALPHA / comparisons / 2, 1 - POWER
-        if (margin := self.margin(*tails)) > 1e-9:
-            return margin
-        # No spread was seen, yet a few documents might flip. A share p of them has a variance of about p.
-        return min(1.0, float(stats.norm.isf(tails).sum() ** 2 / self.documents))
+        return min(self.margin(ALPHA / 2, 1 - POWER), self.limits[1])
+
+    def with_more(self, seeds: float, documents: float) -> "Estimate":
+        """What to expect from so many times the seeds and the documents."""
+        factors = [seeds] * (len(self.variances) - 1) + [documents]
+        variances = [
+            (part / factor, round((freedom + 1) * factor) - 1)
+            for (part, freedom), factor in zip(self.variances, factors, strict=True)
+        ]
+        sizes = {"documents": math.ceil(self.documents * documents), "seeds": math.ceil(self.seeds * seeds)}
+        return replace(self, variances=tuple(variances), least_margin=self.least_margin / documents, **sizes)  # type: ignore[arg-type]
+
+
+def unseen_share(flips: float, questions: int) -> float:
+    """How far the share of questions that flip may lie above the share that did (Clopper and Pearson 1934)."""
+    if flips >= min(FEW_FLIPS, questions):
+        return 0.0
+    return float(stats.beta.isf(ALPHA / 2, flips + 1, questions - flips)) - flips / questions
+
+
+def within_range(found: Estimate, metric: str, by_question: pd.Series, lowest: float) -> Estimate:
+    if metric not in SHARES or by_question.empty:
+        return found
+    flips = (by_question - by_question.median()).abs().sum()
+    least = unseen_share(flips, len(by_question)) if metric in FLIPPING else 0.0
+    return replace(found, limits=(lowest, 1.0), least_margin=least)
 
 
 def residuals(rows: pd.DataFrame, metric: str) -> np.ndarray:
@@ -72,22 +106,49 @@ def signed_sum(sides: dict[int, pd.DataFrame], metric: str) -> Estimate:
     )
 
 
+def question_means(rows: pd.DataFrame, metric: str) -> pd.Series:
+    return rows.groupby(QUESTION)[metric].mean().astype(float)
+
+
 def estimate(rows: pd.DataFrame, metric: str) -> Estimate:
-    return signed_sum({1: rows.dropna(subset=metric)}, metric)
+    rows = rows.dropna(subset=metric)
+    return within_range(signed_sum({1: rows}, metric), metric, question_means(rows, metric), lowest=0.0)
 
 
-def compare(first: pd.DataFrame, second: pd.DataFrame, metric: str) -> Estimate:
-    """`first` minus `second`, on the questions that both have. Every seed of either side counts.
-
-    Seeds are paired if both sides have the same ones. A side with several rows for a question, such as several
-    areas, is averaged first.
-    """
+def on_shared_questions(first: pd.DataFrame, second: pd.DataFrame, metric: str) -> list[pd.DataFrame]:
+    """One row for each question and seed. A side with several, such as several areas, is averaged."""
     left, right = (
         rows.dropna(subset=metric).groupby([*QUESTION, "seed"], as_index=False)[metric].mean()
         for rows in (first, second)
     )
-    if set(left.seed) == set(right.seed):
-        pairs = left.merge(right, on=[*QUESTION, "seed"], suffixes=("", "_other"))
-        return estimate(pairs.assign(difference=pairs[metric] - pairs[f"{metric}_other"]), "difference")
     shared = left[QUESTION].drop_duplicates().merge(right[QUESTION].drop_duplicates())
-    return signed_sum({1: left.merge(shared), -1: right.merge(shared)}, metric)
+    return [left.merge(shared), right.merge(shared)]
+
+
+def paired(left: pd.DataFrame, right: pd.DataFrame, metric: str) -> Estimate:
+    if set(left.seed) != set(right.seed):
+        return signed_sum({1: left, -1: right}, metric)
+    pairs = left.merge(right, on=[*QUESTION, "seed"], suffixes=("", "_other"))
+    return signed_sum({1: pairs.assign(difference=pairs[metric] - pairs[f"{metric}_other"])}, "difference")
+
+
+def compare(first: pd.DataFrame, second: pd.DataFrame, metric: str) -> Estimate:
+    """`first` minus `second`, on the questions that both have. Seeds are paired if both sides have the same ones."""
+    left, right = on_shared_questions(first, second, metric)
+    changes = question_means(left, metric) - question_means(right, metric)
+    return within_range(paired(left, right, metric), metric, changes, lowest=-1.0)
+
+
+def compare_ratio(first: pd.DataFrame, second: pd.DataFrame, metric: str) -> Estimate:
+    """By what share `first`'s mean exceeds `second`'s, which must be above zero.
+
+    The interval is that of the ratio's logarithm, whose error is each side's own error divided by its mean.
+    """
+    left, right = on_shared_questions(first, second, metric)
+    after = left[metric].mean()
+    before = right[metric].mean()
+    found = paired(left.assign(share=left[metric] / (after or 1)), right.assign(share=right[metric] / before), "share")
+    least = 0.0 if after else unseen_share(0, found.questions) / before  # nothing was seen, which is not nothing
+    variances = found.variances if after else ((0.0, found.documents - 1),)
+    changes = {"value": after / before - 1, "limits": (-1.0, math.inf), "least_margin": least}
+    return replace(found, variances=variances, is_ratio=True, **changes)

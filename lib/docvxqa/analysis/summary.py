@@ -17,7 +17,7 @@ def summarise(rows: pd.DataFrame) -> pd.DataFrame:
         line = dict(zip(ARM, arm, strict=True)) | {"n": group.question_id.nunique(), **group[METRICS].mean()}
         for metric in ("anls", "accuracy"):
             interval = estimate(group, metric).interval() if group[metric].notna().any() else (np.nan, np.nan)
-            line[f"{metric}_low"], line[f"{metric}_high"] = np.clip(interval, 0, 1)
+            line[f"{metric}_low"], line[f"{metric}_high"] = interval
         line |= {"documents": group.document_id.nunique(), "seeds": group.seed.nunique(), **group[averaged].mean()}
         lines.append(line | dict(group.filter([*SELECTION, "arm"]).iloc[0]))
     return pd.DataFrame(lines, columns=None if lines else [*ARM, "n", *METRICS, "anls_low", "anls_high", *SELECTION])

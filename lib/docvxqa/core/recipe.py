@@ -23,6 +23,7 @@ class Recipe(Section):
     prior_source: Literal["both", "question", "answer", "evidence"] = "both"
     encoder_frozen: bool = False
     warm_start: bool = True  # ours: the head first learns the prior alone
+    warm_only: bool = False  # and Eq. 3 never follows
 
     decoder_frozen: bool = True
     gamma_beta: Literal["code", "equation"] = "code"  # sets both weights, unless they are given
@@ -88,7 +89,7 @@ SLIPS = (
     "no_zero_grad", "matrix_l1", "matrix_tv", "masked_positions", "header_masked", "first_grid", "padded_labels",
     "slot_batchnorm", "lower_case", "box_ranking", "batch_background", "ratio_padding",
 )  # fmt: skip
-PIX2STRUCT_ONLY = (*SLIPS, "scorer")
+PIX2STRUCT_ONLY = (*(name for name in SLIPS if name != "box_ranking"), "scorer")
 
 DEPARTURES: dict[str, dict[str, Any]] = {  # from `corrected`
     "paper": {"gamma_beta": "equation", "extra_answer_loss": 0.0, "quantile_threshold": "value", "warm_start": False},
@@ -101,4 +102,9 @@ OBJECTIVES: dict[str, dict[str, Any]] = {  # the arms of Table 2
     "S": {"minimality_weight": 0.0, "prior_weight": 0.0},
     "S+M": {"prior_weight": 0.0},
     "S+M+TI": {},
+}
+# The warm start is ours. These two arms of Table 2 tell it apart from the paper's objective.
+STARTS: dict[str, dict[str, Any]] = {
+    "cold": {"warm_start": False},
+    "warm-only": {"warm_start": True, "warm_only": True},
 }

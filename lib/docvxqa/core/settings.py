@@ -180,6 +180,7 @@ class FidelitySettings(Section):
 
 class Settings(Section):
     profile: str = "mini"
+    pilot: bool = False
     recipe: Recipe = Recipe()
     checkpoint: str | None = None
     run: str | None = None

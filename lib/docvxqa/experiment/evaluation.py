@@ -10,7 +10,7 @@ from docvxqa.core.columns import SELECTION
 from docvxqa.core.grid import Grid
 from docvxqa.core.reader import Batch, Reader
 from docvxqa.experiment.explainers import Explainer
-from docvxqa.method.postprocess import Kept, Maps, Values, equal_area
+from docvxqa.method.postprocess import Kept, Maps, Values, equal_area, inked
 from docvxqa.method.scoring import evidence_scores, score
 from docvxqa.recipes.selecting import Rules, Threshold
 from docvxqa.store.processes import chunks
@@ -26,7 +26,7 @@ class Selection:
     cut: float | None = None  # every patch above this value, blank or not
     area: float | None = None  # exactly this share of the page
     k: int | None = None  # at most this many boxes
-    blanks: bool = False  # with `area`: blank patches compete like any other
+    blanks: bool = False  # blank patches are treated like any other
     remove: bool = False  # hide the selected patches and keep the rest
 
     @property
@@ -47,7 +47,7 @@ def keep(
     elif selection.cut is not None:
         kept = page & (values > selection.cut)
     elif selection.threshold is not None:
-        kept = threshold(values, grid, selection.threshold) & ink
+        kept = threshold(values, grid, selection.threshold) & (ink | selection.blanks)
         kept = rules.top_boxes(kept, scores, grid, selection.k) if selection.k else kept
     else:
         kept = page
@@ -90,7 +90,9 @@ def evaluate_batch(
 ) -> list[dict[str, Any]]:
     """One row for each judge, selection and question. The map is made once; without a judge, nothing answers."""
     maps = np.asarray(explainer.maps(batch))
-    more, rows = measure(batch, maps) if measure else {}, []
+    more = measure(batch, maps) if measure else {}
+    ink = [grid.page(slots) for grid, slots in zip(batch.grids, inked(batch.pixels), strict=True)]
+    rows = []
     for judge_name, (judge, selections) in trials.items():
         cases = [selection for selection in selections for _ in batch.examples]
         masks = select(batch, maps, explainer, selections, rules, explained or judge)
@@ -114,6 +116,7 @@ def evaluate_batch(
                     "pixel_ratio": rules.pixel_ratio(kept, grid),
                     "survives": score([unmasked[i]], prediction)[0] if judge else np.nan,
                     **evidence_scores(example, grid, kept, maps[i]),
+                    "ink_kept": (grid.page(kept) & ink[i]).sum() / max(ink[i].sum(), 1),
                     "patch_budget": len(kept),
                     **{name: float(getattr(selection, name) or np.nan) for name in SELECTION},
                     "arm": "",

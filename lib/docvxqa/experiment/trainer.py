@@ -47,6 +47,8 @@ class Trainer:
         run = new_run(self.reader, recipe, settings.head_width, seed, self.memo.folder)
         if recipe.starts_warm:
             run.head.load_state_dict(self.warm_head(run, settings))
+        if recipe.warm_only:
+            return run
         prior_of = prior_lookup(self.priors, recipe.prior_source)
         train(run, settings, self.data.train, self.data.validation, prior_of, progress_file, self.loaders)
         return run

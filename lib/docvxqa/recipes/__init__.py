@@ -4,9 +4,9 @@ Those are written from a description of its behaviour. Each function there has t
 replaces, and its docstring starts with the switch's id.
 """
 
-from docvxqa.core.recipe import DEPARTURES, OBJECTIVES, WEIGHTS, Recipe
+from docvxqa.core.recipe import DEPARTURES, OBJECTIVES, STARTS, WEIGHTS, Recipe
 from docvxqa.recipes.selecting import gradient_clearing_of, objective_of, rules_of
 
 __all__ = [
-    "DEPARTURES", "OBJECTIVES", "Recipe", "WEIGHTS", "gradient_clearing_of", "objective_of", "rules_of",
+    "DEPARTURES", "OBJECTIVES", "Recipe", "STARTS", "WEIGHTS", "gradient_clearing_of", "objective_of", "rules_of",
 ]  # fmt: skip

@@ -9,7 +9,7 @@ from docvxqa.core.grid import Grid
 from docvxqa.core.reader import Batch
 from docvxqa.method.postprocess import BLANK_VARIANCE, Kept, Maps, Values, components, fill
 from docvxqa.method.scoring import match
-from docvxqa.models.pix2struct import attention_bias
+from docvxqa.models.pix2struct import Pix2StructReader, attention_bias
 from docvxqa.models.pix2struct_patches import PATCH_SIZE
 from torch import Tensor
 
@@ -33,6 +33,8 @@ def inked_in_batch(pixels: Tensor) -> np.ndarray:
 @torch.no_grad()
 def first_token_attention(reader: Any, batch: Batch, maps: Maps) -> Maps:
     """box-ranking: boxes are chosen by the last layer's attention from the answer's first token, not by the mask."""
+    if not isinstance(reader, Pix2StructReader):  # the nearest thing that every reader has
+        return reader.look(batch).attention.float().cpu().numpy()
     bias = attention_bias(batch.real.float())
     output = reader.follow(reader.encode(reader.inputs(batch), bias), bias, [""] * len(bias))[2]
     return output.cross_attentions[-1][:, :, 0].float().mean(1).cpu().numpy()

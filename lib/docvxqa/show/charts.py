@@ -4,7 +4,7 @@ import textwrap
 
 import pandas as pd
 import seaborn as sns
-from docvxqa.analysis.verdicts import metric_name
+from docvxqa.analysis.differences import metric_name
 from docvxqa.show.style import BLUE, GREY, SEES_GOLD, VERMILION, looks, one_legend, panels
 from matplotlib.figure import Figure
 
@@ -66,11 +66,11 @@ def bars(table: pd.DataFrame, ys: list[str], hue: str = "method", x: str = "data
     return figure
 
 
-def forest(differences: pd.DataFrame) -> Figure:
+def forest(differences: pd.DataFrame, label_width: float = 2.2) -> Figure:
     """Paired differences with their intervals, in the table's order; filled where one is detected."""
     names, groups = list(differences.comparison.unique()), list(differences.groupby("metric", sort=False))
     figure, axes = panels(1, len(groups), width=2.6, height=1.1 + 0.26 * len(names), sharey=True)
-    figure.set_figwidth(figure.get_figwidth() + 2.2)
+    figure.set_figwidth(figure.get_figwidth() + label_width)
     for panel, (metric, group) in zip(axes[0], groups, strict=True):
         y = group.comparison.map(names.index)
         colours = pd.Series([{"higher": BLUE, "lower": VERMILION}.get(sign, GREY) for sign in group.detected])

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import pandas as pd
-from docvxqa.analysis.verdicts import metric_name
+from docvxqa.analysis.differences import metric_name
 from docvxqa.show.style import SEES_GOLD
 
 

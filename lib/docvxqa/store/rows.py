@@ -28,6 +28,15 @@ def read_rows(path: Path) -> pd.DataFrame:
     return rows
 
 
+def csv_bytes(table: pd.DataFrame) -> bytes:
+    return table.to_csv(index=False, float_format="%.10g").encode()
+
+
 def write_csv(path: Path, table: pd.DataFrame) -> None:
     with atomic(path) as scratch:
-        table.to_csv(scratch, index=False, float_format="%.10g")
+        scratch.write_bytes(csv_bytes(table))
+
+
+def read_csv(path: Path) -> pd.DataFrame:
+    """One of the study's own tables. A data set or a method may be named `2025` or `NA`, and stays text."""
+    return pd.read_csv(path, dtype=dict.fromkeys(("dataset", "method"), str), keep_default_na=False, na_values=[""])

@@ -43,6 +43,17 @@ def altered_outputs(folder: Path) -> list[Path]:
     return [path for path, expected in paths.items() if not path.is_file() or file_hash(path) != expected]
 
 
+def vouched_for(folder: Path, name: str) -> bool:
+    """Whether a stage's manifest lists this file. Anything else in its folder is somebody's own."""
+    return name in (read_manifest(folder) or {}).get("outputs", {}) and (folder / name).is_file()
+
+
+def read_verdicts(folder: Path) -> list[dict[str, Any]]:
+    """What a finished stage wrote with `Study.judge`. Verdicts by an earlier rule are withdrawn, and left out."""
+    paths = [path for path in sorted(folder.glob("*.verdict.json")) if vouched_for(folder, path.name)]
+    return [record for path in paths if "answer" in (record := json.loads(path.read_bytes()))]
+
+
 def main_run(folder: Path) -> Path:
     """A profile's DocVXQA model, of its first seed."""
     names = [name for name in (read_manifest(folder / "train") or {}).get("outputs", {}) if "/S+M+TI-" in name]

@@ -16,6 +16,7 @@ from docvxqa.models.finding import is_small, locate, prior_kind
 from docvxqa.store.files import FORMAT_VERSION, UNFINISHED
 from docvxqa.store.own_code import own_object
 from docvxqa.store.tensors import load_tensors
+from docvxqa.study.closing import closing
 from docvxqa.study.devices import device_notes
 from docvxqa.study.kernel import Kernel, kernel
 from docvxqa.study.manifest import provenance, write_manifest
@@ -166,3 +167,5 @@ def run_stages(plan: Plan, targets: Sequence[str], overrides: Sequence[str]) -> 
                     say(f"Left out of training: {why}")
             if stage.audits and not reason and is_main():
                 say((plan.folder / stage.name / "source.txt").read_text(encoding="utf-8").strip())
+        if is_main() and (told := closing(plan, [stage for stage in stages if not plan.left_out(stage)])):
+            say(told)

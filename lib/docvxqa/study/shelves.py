@@ -110,7 +110,7 @@ class RunShelf:
             notes = {"models": plan.models, "questions": len(self.data.train), "documents": documents}
             notes["reader_files"] = self.reader_files()
             ended = {name: tensor.clone() for name, tensor in run.parts(trainable=True).state_dict().items()}
-            for weights, target in ((run.halfway, halfway_path(path)), (ended, path)):
+            for weights, target in ((run.halfway or ended, halfway_path(path)), (ended, path)):
                 run.parts(trainable=True).load_state_dict(weights)
                 save_run(run, target, plan.settings.reader, **notes)
             for ending in (".progress", ".losses"):

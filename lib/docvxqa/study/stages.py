@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from docvxqa.core.settings import Settings
 
 TRAINING = ("reader", "prior", "checkpoint", "run", "train")
-EVALUATION = (*TRAINING, "recipe", "evaluate")
+EVALUATION = (*TRAINING, "recipe", "evaluate", "pilot")
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Stage:
     trains_more: bool = False  # has nothing to show without further training runs
     training: str = ""  # what to say of recipe and seeds, where they are not the profile's
     has_rivals: bool = False  # tests today's rivals and the user's own explainers
-    one_check: bool = False  # of the audit, alone
+    part_of: str = ""  # the stage of which it runs one check alone
     reads_paper: bool = False
     audits: bool = False  # reads the released code, or its record
     reports: bool = False  # reads the committed references, and the fidelity studies that are up to date
@@ -61,7 +61,7 @@ STAGES = {
                 tuple(f"06_discrepancies/{name}" for name in ("1_source", "3_effects", notebook)),
                 (*EVALUATION, "discrepancies"),
                 training="by arm, as are the seeds",
-                one_check=True,
+                part_of="discrepancies",
                 reads_paper=True,
                 audits=True,
             )

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import pandas as pd
-from docvxqa.analysis.paper import beside_paper, read_paper_values
+from docvxqa.analysis.paper import beside_paper
 from docvxqa.core.errors import StudyError
 from docvxqa.core.example import Example
 from docvxqa.core.folders import find_root
@@ -32,7 +32,7 @@ from docvxqa.show.pictures import gallery, one_per_set
 from docvxqa.store.edits import note_code, refuse_edited_code
 from docvxqa.store.files import fingerprint
 from docvxqa.store.profiles import load_settings
-from docvxqa.store.rows import read_rows
+from docvxqa.store.rows import read_csv, read_rows
 from docvxqa.store.sources import imports_of, source_hash
 from docvxqa.store.workers import side_by_side, worker_count
 from docvxqa.study.labels import describe_setup
@@ -72,9 +72,9 @@ class Study(StageFolder):
     def setup_for(self, examples: Sequence[Example]) -> Markdown:
         return Markdown(describe_setup(self.plan, examples, STAGES[self.stage].training))
 
-    @cached_property
+    @property
     def paper(self) -> pd.DataFrame:
-        return read_paper_values(self.plan.root)
+        return self.footing.paper
 
     def beside_paper(self, table: pd.DataFrame, number: int) -> pd.DataFrame:
         return beside_paper(table, self.paper, number)
@@ -82,6 +82,12 @@ class Study(StageFolder):
     @property
     def headline(self) -> Selection:
         return Selection(threshold=self.settings.evaluate.threshold, k=self.settings.evaluate.k)
+
+    @cached_property
+    def deciding_areas(self) -> list[float]:
+        """Where scores have room to differ, as the `controls` stage found on validation pages."""
+        room = read_csv(self.plan.folder / "controls" / "room.csv")
+        return room.area[room.deciding].tolist()
 
     def show_masks(self, arms: Mapping[str, tuple[Explainer, Selection, Reader]]) -> Image:
         """Each arm's mask on the first test pages, with what its judge answers from it."""
@@ -149,13 +155,16 @@ class Study(StageFolder):
         """The model for this recipe and seed: loaded if any stage has trained it, else trained now."""
         return self.runs.run(name, recipe, seed, halfway)
 
+    def baselines(self) -> dict[str, Explainer]:
+        """Those of the paper's that this reader can give."""
+        names = [name for name in BASELINES if can_give(self.base(), name)]
+        return {name: replace(baseline(name, self.base(), self.prior_of), source="base") for name in names}
+
     def rivals(self) -> dict[str, Explainer]:
-        """The paper's baselines that this reader can give, then today's rivals and the user's own explainers."""
+        """The baselines, then today's rivals and the user's own explainers."""
         base = self.base()
         choose = self.settings.evaluate
-        found = {}
-        for name in (name for name in BASELINES if can_give(base, name)):
-            found[name] = replace(baseline(name, base, self.prior_of), source="base")
+        found = self.baselines()
         for name in (name for name in RIVALS if name in choose.rivals):
             found[name] = replace(from_function(FUNCTIONS[name], name, base), source=source_hash(RIVAL_CODE))
         for name, setting in choose.functions.items():

@@ -7,7 +7,8 @@ from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
-from docvxqa.analysis.claims import Claim, read_controls
+from docvxqa.analysis.claims import Claim, Footing, read_controls
+from docvxqa.analysis.paper import read_paper_values
 from docvxqa.analysis.summary import summarise
 from docvxqa.analysis.verdicts import Finding
 from docvxqa.show.style import png
@@ -15,10 +16,16 @@ from docvxqa.store.edits import refuse_edited_code
 from docvxqa.store.files import FORMAT_VERSION, atomic
 from docvxqa.store.processes import process
 from docvxqa.store.rows import write_csv, write_rows
+from docvxqa.study.labels import is_paper_setup
 from docvxqa.study.plan import RECEIPT, Plan
 from docvxqa.study.receipt import Receipt
 from IPython.display import Image
 from matplotlib.figure import Figure
+
+
+def verdict_file(stage: str, claim: Claim, rows: pd.DataFrame, footing: Footing) -> tuple[str, bytes]:
+    record = {"format_version": FORMAT_VERSION, "stage": stage} | claim.record(rows, footing)
+    return f"{Path(claim.id).name}.verdict.json", json.dumps(record, indent=1, ensure_ascii=False).encode()
 
 
 @dataclass
@@ -37,14 +44,16 @@ class StageFolder:
         return path
 
     @cached_property
-    def controls(self) -> pd.DataFrame:
-        return read_controls(self.plan.folder)
+    def footing(self) -> Footing:
+        plan = self.plan
+        return Footing(
+            read_controls(plan.folder), read_paper_values(plan.root), not is_paper_setup(plan), plan.settings.pilot
+        )
 
     def judge(self, claim: Claim, rows: pd.DataFrame) -> Finding:
         """The claim's verdict, which is also stored for the report, pooled and by data set."""
-        record = {"format_version": FORMAT_VERSION, "stage": self.stage} | claim.record(rows, self.controls)
-        self.save_file(f"{Path(claim.id).name}.verdict.json", json.dumps(record, indent=1, ensure_ascii=False).encode())
-        return claim.judged(rows, self.controls)
+        self.save_file(*verdict_file(self.stage, claim, rows, self.footing))
+        return claim.judged(rows, self.footing)
 
     def save_rows(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Write `rows.parquet` and `table.csv`, and return the table."""

@@ -1,14 +1,10 @@
-"""The arms of the audit: one recipe per flipped switch, which of them a run can afford, and their effects."""
+"""The arms of the audit: one recipe per flipped switch, and which of them a run can afford."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import pandas as pd
-from docvxqa.analysis import METRICS, Difference, differences_table
-from docvxqa.analysis.verdicts import metric_name
 from docvxqa.core.settings import Settings
-from docvxqa.notebook import difference
 from docvxqa.recipes import DEPARTURES, Recipe
 
 FLIPS: dict[str, dict[str, Any]] = {  # from `corrected`, each named by its switch's id
@@ -18,16 +14,6 @@ FLIPS: dict[str, dict[str, Any]] = {  # from `corrected`, each named by its swit
     "value-threshold": {"quantile_threshold": "value"},  # the paper's side of quantile-threshold
     "encoder-frozen": {"encoder_frozen": True},
     "decoder-alone": {"encoder_frozen": True, "decoder_frozen": False},
-}
-MEANINGS = {  # of the flips from `corrected` whose name does not tell which way they go
-    "decoder-frozen": "decoder trains",
-    "decoder-alone": "only it trains",
-    "extra-answer-loss": "left out",
-    "gamma-beta": "Eq. 3 literally",
-    "quantile-threshold": "over all slots",
-    "warm-start": "cold start",
-    "paper": "whole recipe",
-    "released": "whole recipe",
 }
 FREEZING = ("decoder-frozen", "encoder-frozen", "decoder-alone")
 ALONE = {"discrepancies/freezing": FREEZING, "discrepancies/gamma-beta": ("gamma-beta",)}  # all that these measure
@@ -43,10 +29,6 @@ class Arm:
     seeds: list[int]
     trains: bool = True  # if not, it evaluates the starting recipe's runs in another way
     left_out: str = ""  # why this run does not have it
-
-
-def label(arm: str, start: str = "corrected") -> str:
-    return f"{arm} ({MEANINGS[arm]})" if arm in MEANINGS and start == "corrected" else arm
 
 
 def flipped(start: Recipe, changes: Mapping[str, Any]) -> Recipe:
@@ -81,62 +63,3 @@ def plan_arms(settings: Settings, stage: str = "discrepancies") -> list[Arm]:
             reason = f"not run: it needs training; {remedy}"
         arms.append(Arm(name, recipe, main_seeds if name in favoured else seeds, trains, reason))
     return [arm for arm in arms if not only or arm is arms[0] or arm.name in only]
-
-
-def against(name: str, arm: pd.DataFrame, start: pd.DataFrame, metric: str) -> Difference:
-    """An arm minus the start's runs of the same seeds, so that nothing but the switch tells them apart."""
-    return difference(name, arm, start[start.seed.isin(arm.seed)], metric)
-
-
-def with_start(rows: pd.DataFrame, arm: str, selection: str) -> list[pd.DataFrame]:
-    """An arm's masked rows, then those of `corrected`, as their own models judge them. Empty if the arm did not run."""
-    own = rows[(rows.method == "docvxqa") & (rows.judge == "trained") & rows[selection].notna()]
-    return [own[own.arm == name] for name in (arm, "corrected")] if arm in set(own.arm) else []
-
-
-def effects_table(rows: pd.DataFrame, start: str, idle: Mapping[str, str]) -> pd.DataFrame:
-    """Each arm minus the start, the largest change in ANLS first. `idle` arms get their reason instead of a zero."""
-    by_arm = dict(list(rows.groupby("arm", sort=False)))
-    measured = [name for name in by_arm if name != start and name not in idle]
-    tables = [differences_table([against(name, by_arm[name], by_arm[start], m) for name in measured]) for m in METRICS]
-    unmeasured = [
-        {"comparison": name, "metric": metric_name(m), "note": why} for name, why in idle.items() for m in METRICS
-    ]
-    columns = [
-        "comparison",
-        "metric",
-        "difference",
-        "low",
-        "high",
-        "detected",
-        "detectable",
-        "seed_spread",
-        "n",
-        "note",
-    ]
-    table = pd.concat([*tables, pd.DataFrame(unmeasured)]).reindex(columns=columns).astype({"n": "Int64"})
-    table["seeds"] = table.comparison.map({name: by_arm[name].seed.nunique() for name in measured}).astype("Int64")
-    table.insert(0, "id", table.comparison)
-    table["comparison"] = [label(name, start) for name in table.id]
-    sizes = table.pivot(index="comparison", columns="metric", values="difference").abs()
-    order = list(sizes.sort_values(["ANLS", "Pixel Ratio"], ascending=False).index)
-    return table.sort_values("comparison", key=lambda names: names.map(order.index), kind="stable")
-
-
-EXTRAS = ["detectable", "seed_spread", "n", "seeds"]  # an older run lacks the last
-
-
-def ranked_effects(effects: pd.DataFrame) -> pd.DataFrame:
-    """One line per arm, as text. A star marks a detected change."""
-
-    def cell(row: Any) -> str:
-        star = " *" if row.detected in ("higher", "lower") else ""
-        return "" if pd.isna(row.difference) else f"{row.difference:+.3f} [{row.low:+.3f}, {row.high:+.3f}]{star}"
-
-    cells = effects.assign(cell=[cell(row) for row in effects.itertuples()])
-    wide = cells.pivot(index="comparison", columns="metric", values="cell")[[metric_name(m) for m in METRICS]]
-    anls = effects[effects.metric == "ANLS"].set_index("comparison").reindex(columns=[*EXTRAS, "note"])
-    extras = anls[["detectable", "seed_spread"]].map("{:.3f}".format, na_action="ignore").add_prefix("ANLS ")
-    extras[["n", "seeds"]] = anls[["n", "seeds"]].astype("Int64").astype("string")
-    table = extras.join(wide)[[*wide, *extras]].join(anls.note).astype(object).fillna("")
-    return table.rename_axis(index="arm").reset_index()

@@ -1,0 +1,37 @@
+"""What a run tells the terminal at its end: its answers, their agreement with the reference, and where to read on."""
+
+from collections.abc import Iterator, Sequence
+
+from docvxqa.analysis.answers import QUESTIONS
+from docvxqa.study.agreement import agreement
+from docvxqa.study.labels import describe_setup
+from docvxqa.study.notebooks import notebook_path
+from docvxqa.study.plan import Plan, read_verdicts
+from docvxqa.study.stages import Stage
+
+
+def agreement_lines(plan: Plan, stage: Stage) -> Iterator[str]:
+    found = agreement(plan.folder / stage.name, plan.reference / (stage.part_of or stage.name))
+    yield f"  {stage.name}: {found['agrees']}"
+    for what in ("moved by more than chance", "other verdicts"):
+        if found.get(what, "none") != "none":
+            yield f"    {what}: {found[what]}"
+
+
+def closing(plan: Plan, stages: Sequence[Stage]) -> str:
+    """Of stages that are all up to date. Empty if none of them judges a claim."""
+    judging = {stage: records for stage in stages if (records := read_verdicts(plan.folder / stage.name))}
+    if not judging:
+        return ""
+    records = {record["id"]: record for own in judging.values() for record in own}
+    lines = ["", describe_setup(plan), ""]
+    for record in (records[name] for name in dict.fromkeys([*QUESTIONS, *records]) if name in records):
+        lines += [record["question"], f"  {record['answer']} ({record['id']}: {record['verdict']})"]
+    lines += ["", "Does this agree with the committed reference?"]
+    lines += [line for stage in judging for line in agreement_lines(plan, stage)]
+    if reports := [plan.folder / stage.name / "report.html" for stage in stages if stage.reports]:
+        return "\n".join([*lines, "", f"The report: {reports[0]}"])
+    notebooks = [plan.folder / stage.name / notebook_path(stage.notebooks[-1]).name for stage in judging]
+    return "\n".join(
+        [*lines, "", f"The report of each stage is its executed notebook: {', '.join(map(str, notebooks))}"]
+    )
