@@ -4,7 +4,7 @@ data:
     forms: {train: 800, validation: 50, test: 200}
     invoices: {train: 800, validation: 50, test: 200}
     faded: {train: 0, validation: 0, test: 100}  # the stress set fails a control, so it gets no verdicts
-# Chosen by Eq. 3 on validation pages.
-train: {seeds: [0, 1, 2, 3, 4], steps: 150, reader_lr: 1e-5, head_lr: 2e-3, decay: true, checks: 3}
+# The rates are chosen by Eq. 3 on validation pages.
+train: {seeds: [0, 1, 2, 3, 4], steps: 150, reader_lr: 1e-5, head_lr: 2e-3, cold_lr: 8e-3, decay: true, checks: 3}
 evaluate: {thresholds: [0.7, 0.8, 0.9], areas: [0.01, 0.1, 0.25]}  # only at 1%, which is one patch, do good methods differ
 discrepancies: {questions: 150}

@@ -116,6 +116,7 @@ class TrainSettings(Section):
     pass_size: PositiveInt | None = None
     reader_lr: NonNegativeFloat = 1e-4
     head_lr: NonNegativeFloat = 3e-3
+    cold_lr: NonNegativeFloat | None = None
     decay: bool = False
     head_width: Annotated[int, Field(ge=4)] = 64
     warm_steps: PositiveInt = 1500

@@ -66,7 +66,8 @@ def mean_losses(
 def new_optimiser(run: Run, settings: TrainSettings) -> torch.optim.Optimizer:
     run.parts().requires_grad_(False)
     parts = run.parts(trainable=True).requires_grad_(True)
-    rates = {"encoder": settings.reader_lr, "decoder": settings.reader_lr, "head": settings.head_lr}
+    head_lr = settings.head_lr if run.recipe.starts_warm or settings.cold_lr is None else settings.cold_lr
+    rates = {"encoder": settings.reader_lr, "decoder": settings.reader_lr, "head": head_lr}
     groups = [{"params": list(part.parameters()), "lr": rates[name]} for name, part in parts.items()]
     return torch.optim.AdamW(groups, fused=True)
 
