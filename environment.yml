@@ -8,4 +8,3 @@ dependencies:
   - pip
   - pytorch>=2.6,<2.13
   - torchvision<0.28
-  - tesseract

@@ -10,7 +10,7 @@ import torch
 from docvxqa.core.example import Word
 from docvxqa.core.recipe import Recipe
 from docvxqa.core.settings import ReaderSettings, TrainSettings
-from docvxqa.data.words import in_lines
+from docvxqa.data.lines import in_lines
 from docvxqa.experiment.priors import prior_lookup
 from docvxqa.experiment.runs import load_run, new_run, save_run
 from docvxqa.experiment.training import train

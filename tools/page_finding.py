@@ -1,6 +1,6 @@
 """How often `explain` finds the right page of ten: `python -m tools.page_finding <DATA> test`.
 
-Each question's page is joined with nine from other documents. Real pages are read by tesseract, as a scan would be.
+Each question's page is joined with nine from other documents. Real pages are read by OCR, as a scan would be.
 """
 
 import sys
@@ -11,7 +11,7 @@ from typing import Any, cast
 import numpy as np
 from docvxqa.core.settings import SplitSizes
 from docvxqa.data.catalogue import load_data
-from docvxqa.data.words import recognised
+from docvxqa.data.ocr import recognised
 from docvxqa.explaining.searching import MEANING, fits, indexed, retriever
 from docvxqa.models.ocr import OcrPrior
 from docvxqa.store.profiles import load_settings

@@ -16,6 +16,8 @@ from docvxqa.core.folders import find_root, study_root, template_root, version_o
 if TYPE_CHECKING:
     from docvxqa.study.plan import Plan
 
+PICTURES = (".png", ".jpg", ".jpeg", ".pdf", ".tif", ".tiff", ".webp", ".bmp", ".gif")
+
 
 def overrides_of(arguments: argparse.Namespace) -> list[str]:
     from docvxqa.store.profiles import split_overrides
@@ -55,10 +57,14 @@ def explain(arguments: argparse.Namespace) -> None:
     options = {
         name: getattr(arguments, name) for name in ("profile", "run", "page_number", "k", "threshold", "checkpoint")
     }
+    if arguments.output and arguments.output.suffix.lower() not in PICTURES:
+        raise StudyError(
+            f"--output {arguments.output} names no kind of picture. End it in one of {', '.join(PICTURES)}."
+        )
     explanation = explain(arguments.page, arguments.question, **options)
     print(json.dumps(explanation.to_dict(), ensure_ascii=False) if arguments.json else explanation)
     if arguments.output:
-        explanation.picture().save(arguments.output, format="PNG")
+        explanation.picture().save(arguments.output)
 
 
 def init(arguments: argparse.Namespace) -> None:
@@ -97,7 +103,7 @@ def parser() -> argparse.ArgumentParser:
     page.add_argument("--k", type=int, help="the most boxes to keep (default: the profile's)")
     page.add_argument("--threshold", type=float, help="the quantile at which the mask is cut (default: the profile's)")
     page.add_argument("--json", action="store_true", help="print the result as JSON")
-    page.add_argument("--output", type=Path, metavar="PNG", help="save the page with its boxes")
+    page.add_argument("--output", type=Path, metavar="FILE", help="save the page with its boxes, as its suffix says")
     page.set_defaults(command=explain)
 
     copy = commands.add_parser("init", help="copy the study into a new folder")

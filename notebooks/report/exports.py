@@ -1,6 +1,8 @@
 """Tables as Markdown and LaTeX, and rows as a workbook."""
 
+import html
 import io
+import re
 from collections.abc import Mapping
 
 import pandas as pd
@@ -8,13 +10,19 @@ import xlsxwriter
 from docvxqa.analysis import COLUMNS
 
 SHEET_ROWS = 1_048_575  # Excel's limit, less the header
+MARKUP = re.compile(r"[\\`*|~$]|(?<!\w)_|_(?!\w)|(?<=\])[(\[]")  # an interval's brackets make no link by themselves
 TEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "†": r"$^\dagger$",
+    "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "−": "$-$", "\n": " ",
 }  # fmt: skip
 
 
 def markdown(table: pd.DataFrame, caption: str) -> bytes:
-    return f"{caption}\n\n{table.to_markdown(index=False, disable_numparse=True)}\n".encode()
+    def escaped(text: object) -> str:
+        return MARKUP.sub(r"\\\g<0>", html.escape(" ".join(str(text).split()), quote=False))
+
+    safe = table.map(escaped).rename(columns=escaped)
+    return f"{escaped(caption)}\n\n{safe.to_markdown(index=False, disable_numparse=True)}\n".encode()
 
 
 def latex(table: pd.DataFrame, caption: str) -> bytes:

@@ -37,7 +37,7 @@ FIT = 0.6  # the least ANLS on whole validation pages for an adapter to be shipp
 
 
 def tokens_of(taught: Lesson, tokenizer: Any) -> Tokens:
-    page = word_page(taught.words, tokenizer)
+    page = word_page(taught.words, tokenizer, taught.question)
     kept = torch.tensor([word in taught.shown for word in page.words]).float()
     return page.asking(question_ids(taught.question, tokenizer), kept)
 

@@ -1,6 +1,5 @@
 """The paper's values, from params/paper_values.csv, which a reader with the PDF may complete in a spreadsheet."""
 
-import csv
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -11,6 +10,7 @@ from docvxqa.core.columns import METRICS
 from docvxqa.core.errors import StudyError
 from docvxqa.core.recipe import OBJECTIVES
 from docvxqa.core.settings import BASELINES
+from docvxqa.store.tables import read_table
 
 Lookup = Callable[..., float]
 COLUMNS = ["table", "dataset", "method", "setting", "metric", "value", "provenance"]
@@ -26,19 +26,6 @@ SOURCE_NOTE = (
     "The paper's values come from a secondary summary of it, not from the PDF. Empty cells are unknown; "
     "† marks a value derived from quoted ones."
 )
-
-
-def split_cells(path: Path) -> list[tuple[int, dict[str, str]]]:
-    """Each line under the header, by its number. The header's own punctuation tells the separator."""
-    lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines(keepends=True)
-    for start, line in enumerate(lines):
-        for separator in ",;\t|":
-            header = [cell.strip().lower() for cell in next(csv.reader([line], delimiter=separator), [])]
-            if set(COLUMNS) <= set(header):
-                reader = csv.reader(lines[start + 1 :], delimiter=separator, skipinitialspace=True)
-                rows = [(start + 1 + reader.line_num, [cell.strip() for cell in row]) for row in reader]
-                return [(number, dict(zip(header, row, strict=False))) for number, row in rows if any(row)]
-    raise StudyError(f"{path} has no header with the columns {', '.join(COLUMNS)}. Restore it, and save as CSV UTF-8.")
 
 
 def parse_line(cells: dict[str, str]) -> dict[str, str | float]:
@@ -61,15 +48,15 @@ def parse_line(cells: dict[str, str]) -> dict[str, str | float]:
 
 def read_paper_file(path: Path) -> pd.DataFrame:
     lines: dict[tuple, dict[str, str | float]] = {}
-    for number, cells in split_cells(path):
-        if not cells.get("value", "?"):
+    for place, cells in read_table(path, COLUMNS):
+        if not cells["value"]:
             continue  # a cell that is still unknown
         try:
             line = parse_line(cells)
         except ValueError as error:
-            raise StudyError(f"{path}, line {number}: {error}.") from error
+            raise StudyError(f"{place}: {error}.") from error
         if lines.setdefault(tuple(line[column] for column in COLUMNS[:5]), line)["value"] != line["value"]:
-            raise StudyError(f"{path}, line {number}: this cell already has another value. Keep one.")
+            raise StudyError(f"{place}: this cell already has another value. Keep one.")
     return pd.DataFrame(lines.values(), columns=COLUMNS)
 
 

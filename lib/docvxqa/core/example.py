@@ -1,6 +1,6 @@
 """One question about one page."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -17,6 +17,25 @@ class Word(NamedTuple):
     box: Box
 
 
+def as_words(pairs: Iterable[tuple[str, Sequence[float]]]) -> tuple[Word, ...]:
+    """From a user's plain (text, box) pairs. Blank ones, which OCR programs often give, are left out."""
+    words = []
+    for pair in pairs:
+        try:
+            text, (x0, y0, x1, y1) = pair
+            word = Word(str(text).strip(), (float(x0), float(y0), float(x1), float(y1)))
+        except (TypeError, ValueError) as error:
+            raise StudyError(
+                f"The word {pair!r} is no pair of a text and a box (x0, y0, x1, y1). Give such pairs."
+            ) from error
+        if not (-0.5 < word.box[0] <= word.box[2] < 1.5 and -0.5 < word.box[1] <= word.box[3] < 1.5):
+            raise StudyError(
+                f"The word {pair!r} does not lie on the page. Give (x0, y0, x1, y1) as shares from 0 to 1."
+            )
+        words += [word] * bool(word.text)
+    return tuple(words)
+
+
 @dataclass(frozen=True)
 class Example:
     dataset: str
@@ -31,6 +50,12 @@ class Example:
     value_boxes: tuple[Box, ...] = ()  # every value on the page, the answer among them
     label_boxes: tuple[Box, ...] = ()  # every label, the context among them
     words: tuple[Word, ...] | None = field(default=None, repr=False, compare=False)  # a transcript, if there is one
+
+    def __post_init__(self) -> None:
+        if self.words is not None and not (
+            isinstance(self.words, tuple) and all(isinstance(w, Word) for w in self.words)
+        ):
+            object.__setattr__(self, "words", as_words(self.words))
 
     @property
     def key(self) -> str:

@@ -12,7 +12,7 @@ from docvxqa.core.settings import DataSettings
 from docvxqa.data.docvqa import read_folder, read_hub
 from docvxqa.data.funsd import read_funsd
 from docvxqa.data.generated import GENERATED, generated_examples
-from docvxqa.data.own import from_function, read_csv
+from docvxqa.data.own import from_function, questions_file, read_questions
 from docvxqa.data.pages import PageFile
 from docvxqa.data.pfl import read_pfl
 from docvxqa.data.splits import Splits, hold_out, sample, split_in_three
@@ -39,7 +39,7 @@ class Data:
 
 def generated_splits(name: str, settings: DataSettings) -> Splits:
     sizes = settings.sets[name]
-    if settings.root and Path(settings.root, name, "questions.csv").is_file():
+    if settings.root and questions_file(Path(settings.root, name)):
         raise StudyError(
             f"{name} is the name of a generated data set, and also of your folder {Path(settings.root, name)}. "
             "Rename the folder, and give its new name in data.sets."
@@ -54,12 +54,12 @@ def generated_splits(name: str, settings: DataSettings) -> Splits:
 def own_splits(name: str, settings: DataSettings) -> Splits:
     if ":" in name:
         return from_function(name)
-    if settings.root is None or not Path(settings.root, name, "questions.csv").is_file():
+    if settings.root is None or not (table := questions_file(Path(settings.root, name))):
         built_in = ", ".join([*GENERATED, *SOURCES])
         raise StudyError(
             f"The data set {name!r} is not one of {built_in}. Give DATA=<folder> that holds {name}/questions.csv."
         )
-    return read_csv(name, Path(settings.root, name))
+    return read_questions(name, table)
 
 
 def published_splits(name: str, settings: DataSettings, training: bool, notes: list[str]) -> Splits | None:

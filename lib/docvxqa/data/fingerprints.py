@@ -28,7 +28,7 @@ def own_page_hash(example: Example) -> str:
 def page_hash(example: Example) -> str:
     load = example.load_page
     if isinstance(load, PageFile):
-        return content_hash(load.path)
+        return f"{content_hash(load.path)} {load.number}"
     if isinstance(load, TablePage):
         return load.content_hash()
     if isinstance(load, GeneratedPage):

@@ -9,8 +9,8 @@ import numpy as np
 from docvxqa.core.errors import StudyError, first_line
 from docvxqa.core.example import Example, Word
 from docvxqa.data.docvqa import read_json
+from docvxqa.data.lines import in_lines
 from docvxqa.data.pages import PageFile, on_disk
-from docvxqa.data.words import in_lines
 from PIL import Image
 
 

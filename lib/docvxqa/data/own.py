@@ -1,77 +1,77 @@
-"""A user's own questions: a CSV beside its pages, or a function."""
+"""A user's own questions: a table beside its pages, or a function."""
 
-import csv
+import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import replace
-from itertools import islice, zip_longest
+from functools import cache, partial
 from pathlib import Path
 
-from docvxqa.core.errors import StudyError, first_line
+from docvxqa.core.errors import StudyError
 from docvxqa.core.example import SPLITS, Example
 from docvxqa.data.answers import accepted_answers
-from docvxqa.data.pages import PageFile, on_disk
+from docvxqa.data.pages import PageFile, on_disk, open_document
 from docvxqa.data.splits import Splits
 from docvxqa.store.files import fingerprint
 from docvxqa.store.own_code import blaming, own_object
+from docvxqa.store.tables import read_table
 
-REQUIRED, OPTIONAL = ("page", "question", "answer"), ("document", "split")
-
-
-def read_lines(path: Path) -> Iterator[tuple[str, dict[str, str]]]:
-    """Where each line is, and its cells. The header's own punctuation tells the separator."""
-    try:
-        lines = [*path.read_text(encoding="utf-8-sig").split("\n"), ""]
-        readers = {
-            mark: csv.reader((f"{line}\n" for line in lines), delimiter=mark, skipinitialspace=True) for mark in ",;\t"
-        }
-        for reader in readers.values():
-            rows = ([cell.strip() for cell in row] for row in reader if "".join(row).strip())
-            starts = ([cell.lower() for cell in row] for row in islice(rows, 10))  # a title may stand above it
-            if header := next((row for row in starts if set(REQUIRED) <= set(row)), []):
-                break
-        else:
-            raise StudyError(
-                f"{path} must start with a header that names {', '.join(REQUIRED)}. Add it, and save as CSV UTF-8."
-            )
-        if twice := [name for name in (*REQUIRED, *OPTIONAL) if header.count(name) > 1]:
-            raise StudyError(f"{path} has two columns named {twice[0]}. Keep one, with a line for each value.")
-        for row in rows:
-            place = f"{path}, line {reader.line_num}"
-            if any(cell for name, cell in zip_longest(header, row) if not name):
-                raise StudyError(
-                    f"{place} has a cell under no heading. Put quotes around a text that holds the separator."
-                )
-            if reader.line_num == len(lines):  # only an open quote reads on into the added line
-                raise StudyError(f"{path} has a quote that is never closed. Close it.")
-            yield place, dict.fromkeys((*REQUIRED, *OPTIONAL), "") | dict(zip(header, row, strict=False))
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise StudyError(f"{path} is not UTF-8 text ({first_line(error)}). Save it as CSV UTF-8.") from error
+REQUIRED = ("page", "question", "answer")
+ANSWER_COLUMN = re.compile(r"answer[ _-]?\d*")
+SEVERAL_PAGES = (".pdf", ".tif", ".tiff")
 
 
-def read_csv(name: str, folder: Path) -> Splits:
-    answers: dict[tuple[str, str], list[str]] = defaultdict(list)
+def questions_file(folder: Path) -> Path | None:
+    found = sorted(path for path in folder.glob("*") if path.stem.lower() == "questions" and path.is_file())
+    usable = [path for path in found if path.suffix.lower() in (".csv", ".xlsx")]
+    if len(usable) > 1:
+        raise StudyError(f"{folder} has both {usable[0].name} and {usable[1].name}. Keep the one that is current.")
+    if found and not usable:
+        raise StudyError(f"{found[0]} is of a kind that is not read. Save it as questions.csv or questions.xlsx.")
+    return usable[0] if usable else None
+
+
+def page_number_in(cells: dict[str, str], place: str, count: Callable[[], int]) -> int:
+    given = next((cell for name, cell in cells.items() if re.fullmatch(r"page[ _-]?number", name)), "")
+    if not given and count() > 1:
+        raise StudyError(f"{place}: {cells['page']} has {count()} pages. Name one in a column page_number.")
+    number = re.fullmatch(r"([0-9]+)(?:[.,]0)?", given or "1")
+    if not number or not 1 <= int(number[1]) <= count():
+        raise StudyError(f"{place}: the page_number is {given!r}. Give one from 1 to {count()}.")
+    return int(number[1])
+
+
+def read_questions(name: str, path: Path) -> Splits:
+    answers: dict[tuple[str, int, str], list[str]] = defaultdict(list)
     document_of: dict[str, str] = {}
     split_of: dict[str, str] = {}
-    for place, cells in read_lines(folder / "questions.csv"):
+
+    @cache
+    def page_count(file: Path) -> int:
+        return open_document(file).count() if file.suffix.lower() in SEVERAL_PAGES else 1
+
+    for place, cells in read_table(path, REQUIRED):
         if empty := [column for column in REQUIRED if not cells[column]]:
             raise StudyError(f"{place} has no {empty[0]}. Fill it in, or delete the line.")
-        page, split = Path(cells["page"].replace("\\", "/")).as_posix(), cells["split"].lower() or "test"
-        if not on_disk(folder / (page := unicodedata.normalize("NFC", page))).is_file():
-            raise StudyError(f"{place}: the page {folder / page} is missing. Put it there.")
-        if split not in SPLITS:
+        page = unicodedata.normalize("NFC", Path(cells["page"].replace("\\", "/")).as_posix())
+        if not (file := on_disk(path.parent / page)).is_file():
+            raise StudyError(f"{place}: the page {file} is missing. Put it there.")
+        if (split := cells.get("split", "").lower() or "test") not in SPLITS:
             raise StudyError(f"{place}: the split is {split!r}. Use {', '.join(SPLITS)}, or leave it empty.")
-        if document_of.setdefault(page, document := cells["document"] or page) != document:
+        if document_of.setdefault(page, document := cells.get("document") or page) != document:
             raise StudyError(f"{place}: {page} is also in the document {document_of[page]!r}. Name one on every line.")
         if split_of.setdefault(document, split) != split:
             raise StudyError(f"{place}: {document} is also in {split_of[document]}. Keep a document in one split.")
-        answers[page, " ".join(cells["question"].split())] += accepted_answers([" ".join(cells["answer"].split())])
+        number = page_number_in(cells, place, partial(page_count, file))
+        typed = [" ".join(cell.split()) for column, cell in cells.items() if cell and ANSWER_COLUMN.fullmatch(column)]
+        answers[page, number, " ".join(cells["question"].split())] += accepted_answers(typed)
     splits: Splits = {split: [] for split in SPLITS}
-    for (page, question), accepted in answers.items():
-        names = (f"{page}-{fingerprint(question)[:8]}", document_of[page], page)
-        example = Example(name, *names, question, tuple(sorted(set(accepted))), PageFile(on_disk(folder / page)))
-        splits[split_of[document_of[page]]].append(example)  # type: ignore[index]
+    for (page, number, question), accepted in answers.items():
+        page_id = page if number == 1 else f"{page}#{number}"
+        names = (f"{page_id}-{fingerprint(question)[:8]}", document_of[page], page_id)
+        load = PageFile(on_disk(path.parent / page), number, may_turn=True)
+        splits[split_of[document_of[page]]].append(Example(name, *names, question, tuple(sorted(set(accepted))), load))  # type: ignore[index]
     return splits
 
 

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,11 @@ import pi_heif
 import pypdfium2
 from docvxqa.core.errors import StudyError, first_line
 from docvxqa.core.example import Word
-from docvxqa.data import pdfs
+from docvxqa.data.pdfs import scale_of
 from docvxqa.data.pictures import as_viewed
+from docvxqa.data.text_layer import borne_out
+from docvxqa.data.viewing import View
+from docvxqa.store.contents import content_hash
 from PIL import Image, UnidentifiedImageError
 
 MAX_BYTES, MAX_PIXELS = 100_000_000, 80_000_000
@@ -51,7 +55,7 @@ class Document:
         check_bytes(len(self.content), self.name)
         try:
             with warnings.catch_warnings(action="ignore"), ExitStack() as stack:  # Pillow warns of what we refuse
-                if b"%PDF-" in self.content[:1024]:
+                if is_pdf(self.content):
                     pdf = stack.enter_context(pypdfium2.PdfDocument(self.content))
                     pdf.init_forms()  # or filled-in fields stay empty
                     count = len(pdf)
@@ -81,13 +85,22 @@ class Document:
 
     def page(self, number: int = 1) -> Image.Image:
         with self.opened(number) as (page, _):
-            return checked(page, self.name) if isinstance(page, Image.Image) else pdfs.drawn(page, MAX_PIXELS)
+            if isinstance(page, Image.Image):
+                return checked(page, self.name)
+            return page.render(scale=scale_of(page, MAX_PIXELS)).to_pil().convert("RGB")
 
-    def words(self, number: int = 1) -> tuple[Word, ...]:
-        """A PDF's text layer. Empty for a picture or a scan, whose words are yet to be recognised."""
+    def view(self, number: int = 1, may_turn: bool = True) -> View:
+        picture = self.page(number)
         with self.opened(number) as (page, _):
-            words = () if isinstance(page, Image.Image) else pdfs.text_layer(page)
-            return () if words and pdfs.is_scan_with_a_stamp(page, words) else words
+            known, turn = (
+                ([], 0) if isinstance(page, Image.Image) else borne_out(page, picture, scale_of(page, MAX_PIXELS))
+            )
+        return View(picture, known, turn, may_turn)
+
+
+def is_pdf(content: bytes) -> bool:
+    """Junk may stand before a PDF's mark, and a picture's comment may hold the mark."""
+    return b"%PDF-" in content[:1024] and not filetype.is_image(content)
 
 
 def checked(image: Image.Image, name: str) -> Image.Image:
@@ -113,9 +126,18 @@ class PageFile:
     """A page that is read only when it is needed."""
 
     path: Path
+    number: int = 1
+    may_turn: bool = False  # a published set's pages stay as they are, since its boxes lie on them
 
     def __call__(self) -> Image.Image:
-        return open_page(self.path)
+        return (
+            viewed(self, content_hash(self.path)).picture.copy() if self.may_turn else open_page(self.path, self.number)
+        )
 
     def words(self) -> tuple[Word, ...]:
-        return open_document(self.path).words()
+        return viewed(self, content_hash(self.path)).words
+
+
+@lru_cache(maxsize=16)
+def viewed(file: PageFile, content: str) -> View:
+    return open_document(file.path).view(file.number, file.may_turn)

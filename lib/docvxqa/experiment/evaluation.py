@@ -11,7 +11,7 @@ from docvxqa.core.grid import Grid
 from docvxqa.core.reader import Batch, Reader
 from docvxqa.experiment.explainers import Explainer
 from docvxqa.method.postprocess import Kept, Maps, Values, equal_area, inked
-from docvxqa.method.scoring import evidence_scores, score
+from docvxqa.method.scoring import evidence_scores, survives
 from docvxqa.recipes.selecting import Rules, Threshold
 from docvxqa.store.processes import chunks
 
@@ -114,7 +114,7 @@ def evaluate_batch(
                     "accuracy": accuracy,
                     "anls": anls,
                     "pixel_ratio": rules.pixel_ratio(kept, grid),
-                    "survives": score([unmasked[i]], prediction)[0] if judge else np.nan,
+                    "survives": survives(unmasked[i], prediction) if judge else np.nan,
                     **evidence_scores(example, grid, kept, maps[i]),
                     "ink_kept": (grid.page(kept) & ink[i]).sum() / max(ink[i].sum(), 1),
                     "patch_budget": len(kept),

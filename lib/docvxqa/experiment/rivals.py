@@ -10,7 +10,8 @@ import torch
 from captum.attr import Occlusion
 from docvxqa.core.example import Word
 from docvxqa.core.reader import Batch
-from docvxqa.data.words import in_lines, words_of
+from docvxqa.data.lines import in_lines
+from docvxqa.data.words import words_of
 from rapidfuzz.distance import Levenshtein
 from torch import Tensor
 

@@ -1,14 +1,16 @@
 """Explain one answer in one document."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 from docvxqa.core.errors import StudyError
-from docvxqa.core.example import Word
+from docvxqa.core.example import as_words
 from docvxqa.core.folders import shipped_run, study_root
 from docvxqa.data.pages import Document, checked, open_document
+from docvxqa.data.viewing import View
 from docvxqa.explaining.explanation import BLANK, Explanation
 from docvxqa.store.profiles import load_settings
 from PIL import Image
@@ -25,8 +27,8 @@ def run_of(profile: str) -> Path:
 
 
 @lru_cache(maxsize=1)  # a slider asks for the same page again and again
-def page_and_words(document: Document, number: int) -> tuple[Image.Image, tuple[Word, ...]]:
-    return document.page(number), document.words(number)
+def view_of(document: Document, number: int, may_turn: bool) -> View:
+    return document.view(number, may_turn)
 
 
 def explain(
@@ -39,12 +41,14 @@ def explain(
     k: int | None = None,
     threshold: float | None = None,
     checkpoint: str | Path | None = None,
+    words: Iterable[tuple[str, Sequence[float]]] | None = None,
 ) -> Explanation:
     """Answer a question about a page, find the boxes that the answer rests on, and answer again from them alone.
 
     `page` is an image, or the path of an image or a PDF. With `page_number=None` the page that fits the question best
     is found first. `profile` gives the threshold and k unless they are given, and the trained model unless `run` names
-    a trained run's file or `checkpoint` the authors'. Raises `StudyError`, with a one-line message, for bad input.
+    a trained run's file or `checkpoint` the authors'. `words` are (text, box) pairs to use in place of the page's own.
+    Raises `StudyError`, with a one-line message, for bad input.
     """
     question = " ".join(question.split())
     if not 0 < len(question) <= MAX_QUESTION:
@@ -63,8 +67,10 @@ def explain(
             f"{model} does not exist. Choose a file from a stage's runs/ folder, or the authors' checkpoint."
         )
 
+    if words is not None and count > 1 and page_number is None:
+        raise StudyError("The given words are one page's. Name it with page_number.")
     if document and count > 1 and page_number is None:
-        from docvxqa.explaining.searching import ranked_pages  # this and the next import torch, which takes seconds
+        from docvxqa.explaining.searching import ranked_pages
 
         number, *others = ranked_pages(document, question, settings.prior)
         notes.append(f"Page {number} of {count} fits the question best, then {' and '.join(map(str, others[:2]))}.")
@@ -72,13 +78,16 @@ def explain(
         number = 1 if page_number is None or not document else page_number
         unread = f"Only page {number} of {count} was read, and {count - 1} not."
         notes += [f"{unread} To search them all, give page_number=None or --find-page."] * (count > 1)
-    picture, words = page_and_words(document, number) if document else (checked(page, "The page"), ())  # type: ignore[arg-type]
-    picture = picture.copy()  # the caller may draw on it
-    if np.ptp(np.asarray(picture.convert("L"))) == 0:
-        return Explanation("", "", 0.0, [], False, " ".join([BLANK, *notes]), picture, number)
+    from docvxqa.explaining.reading import model_of, read  # imports torch, which takes seconds
 
-    from docvxqa.explaining.reading import read
-
-    reading = read(picture, words, question, model, settings)
+    trained = model_of(model, settings)
+    may_turn = words is None and not trained.reads_only_generated  # given boxes lie on the page as it is
+    view = view_of(document, number, may_turn) if document else View(checked(page, "The page"), may_turn=may_turn)  # type: ignore[arg-type]
+    asked = {"page_number": number, "file": document.name if document else "", "question": question}
+    if np.ptp(np.asarray(view.original.convert("L"))) == 0 and words is None:
+        return Explanation("", "", 0.0, [], False, " ".join([BLANK, *notes]), view.original.copy(), **asked)  # type: ignore[arg-type]
+    notes += [f"The page was turned by {view.angle:g}° against the clock."] * bool(view.angle)
+    reading = read(view.picture, view.words if words is None else as_words(words), question, trained)
     found = reading.explanation(settings.evaluate.threshold, settings.evaluate.k)
-    return replace(found, page_number=number, note=" ".join([found.note, *notes]).strip())
+    note = " ".join([found.note, *notes]).strip()
+    return replace(found, page=view.picture.copy(), angle=view.angle, note=note, **asked)  # type: ignore[arg-type]

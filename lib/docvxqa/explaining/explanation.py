@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 BLANK = "The page is blank, so there is nothing to explain."
+NO_ANSWER = "No answer was found on this page."
 PixelBox = tuple[int, int, int, int]
 
 
@@ -24,11 +25,13 @@ class Explanation:
     page_number: int = 1
     text: list[str] = field(default_factory=list)  # the words in each box
     mask: np.ndarray = field(default_factory=lambda: np.zeros((1, 1)), repr=False, compare=False)  # soft, by patch
+    file: str = ""
+    question: str = ""
+    angle: float = 0.0  # in degrees against the clock, by which the original was turned about its centre to give `page`
 
     def to_dict(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "page"} | {
-            "mask": self.mask.round(3).tolist()
-        }
+        plain = {name: value for name, value in vars(self).items() if name != "page"}
+        return plain | {"mask": self.mask.round(3).tolist(), "page_size": list(self.page.size)}
 
     def picture(self) -> Image.Image:
         """The page, dimmed outside the boxes."""

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import math
-import shutil
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -14,18 +13,18 @@ from docvxqa.core.example import Example, Word
 from docvxqa.core.grid import Box
 from docvxqa.core.reader import Batch
 from docvxqa.core.settings import Settings
-from docvxqa.data.words import holds, in_lines, recognised
+from docvxqa.data.lines import in_lines
+from docvxqa.data.words import holds
 from docvxqa.experiment.evaluation import answer_masked
 from docvxqa.experiment.explainers import docvxqa
 from docvxqa.experiment.runs import Run, load_authors_run, load_run
-from docvxqa.explaining.explanation import BLANK, Explanation
+from docvxqa.explaining.explanation import BLANK, NO_ANSWER, Explanation
 from docvxqa.method.postprocess import Maps, best_boxes
-from docvxqa.method.scoring import score
+from docvxqa.method.scoring import survives
 from docvxqa.models.ocr import text_of
 from docvxqa.models.pix2struct import Pix2StructReader
 from docvxqa.models.smolvlm import SmolVLMReader
-from docvxqa.models.word_pages import has_area
-from docvxqa.models.words import WordBatch, WordReader
+from docvxqa.models.words import WordBatch
 from docvxqa.recipes.selecting import rules_of
 from PIL import Image
 
@@ -60,8 +59,9 @@ class Reading:
             yield "The mini reader is a stand-in that reads only its generated pages."
         elif isinstance(self.batch, WordBatch):
             yield "This reader reads words and not pixels, and is for non-commercial research."
-            if (read := len(self.batch.pages[0].words)) < sum(has_area(word.box) for word in self.words):
-                yield f"The page is too long for it: only the first {read} of {len(self.words)} words were read."
+            if (page := self.batch.pages[0]).is_cut:
+                yield f"The page is too long for it, so it read only {len(page.words)} of its {page.on_page} words,"
+                yield "in the lines that fit the question best."
         elif isinstance(reader, Pix2StructReader | SmolVLMReader):
             height = grid.page_shape[0] * math.isqrt(self.batch.pixels.shape[-1] // 3)
             print_size = np.median([y1 - y0 for _, (_, y0, _, y1) in self.words]) * height if self.words else None
@@ -75,6 +75,8 @@ class Reading:
             empty = "No word was found on the page, so there is nothing to explain."
             why = " ".join(self.notes()) if self.words else empty if isinstance(self.batch, WordBatch) else ""
             return Explanation("", "", 0.0, [], False, why or BLANK, self.page)
+        if not self.answer.strip():
+            return Explanation("", "", 0.0, [], False, " ".join([NO_ANSWER, *self.notes()]), self.page)
         above = rules.threshold(values, grid, threshold) & ink
         kept = rules.top_boxes(above, rules.box_scores(self.run.reader, self.batch, self.maps)[0], grid, k)
         (masked_answer,) = answer_masked(self.run.reader, self.batch, [(0, kept)], per_pass=1)
@@ -88,7 +90,7 @@ class Reading:
             masked_answer,
             float(grid.page(kept).mean()),
             [tuple(np.multiply(box, self.page.size * 2).round().astype(int).tolist()) for box in boxes],
-            bool(score([self.answer], masked_answer)[0]),
+            bool(survives(self.answer, masked_answer)),
             " ".join(self.notes()),
             self.page,
             text=[text_in(box, self.words) for box in boxes],
@@ -102,14 +104,14 @@ def text_in(box: Box, words: Iterable[Word]) -> str:
     return text_of(word for line in in_lines(inside) for phrase in line for word in phrase)
 
 
-def read(page: Image.Image, words: tuple[Word, ...], question: str, model: Path, settings: Settings) -> Reading:
-    """The last reading is kept, so that another threshold or k costs only the answer from the boxes."""
+def model_of(path: Path, settings: Settings) -> Run:
     about = settings.model_dump_json(exclude={"evaluate"}) if settings.checkpoint else ""
-    which = (model.resolve(), model.stat().st_mtime_ns, about)
-    if (key := (which, hashlib.sha256(page.tobytes()).digest(), page.size, words, question)) not in last:
-        run = loaded(*which)
-        if not words and (shutil.which("tesseract") or isinstance(run.reader, WordReader)):
-            words = next((known.words for old, known in last.items() if old[1:4] == key[1:4]), ()) or recognised(page)
+    return loaded(path.resolve(), path.stat().st_mtime_ns, about)
+
+
+def read(page: Image.Image, words: tuple[Word, ...], question: str, run: Run) -> Reading:
+    """The last reading is kept, so that another threshold or k costs only the answer from the boxes."""
+    if (key := (id(run), hashlib.sha256(page.tobytes()).digest(), page.size, words, question)) not in last:
         batch = run.reader.prepare([Example("page", "", "", "", question, (), lambda: page, words=words)])
         last.clear()
         last[key] = Reading(run, page, words, batch, run.reader.answer(batch)[0], docvxqa(run).maps(batch))

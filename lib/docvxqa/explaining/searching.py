@@ -10,10 +10,11 @@ import numpy as np
 from docvxqa.core.errors import StudyError
 from docvxqa.core.example import Word
 from docvxqa.core.settings import PriorSettings
+from docvxqa.data.lines import in_lines
 from docvxqa.data.pages import Document
-from docvxqa.data.words import in_lines, recognised
 from docvxqa.models.loading import load_prior
 from docvxqa.models.ocr import OcrPrior, text_of
+from docvxqa.models.word_pages import terms_of
 from jaxtyping import Float
 from rapidfuzz import fuzz, process
 from tqdm.auto import tqdm
@@ -33,10 +34,6 @@ retriever = lru_cache(maxsize=1)(load_prior)
 class PageIndex:
     terms: set[str]
     phrases: Float[np.ndarray, "phrases width"]  # their sentence embeddings
-
-
-def terms_of(text: str) -> set[str]:
-    return set(re.findall(r"\w+", text.casefold()))
 
 
 def indexed(words: Sequence[Word], prior: OcrPrior) -> PageIndex:
@@ -74,7 +71,7 @@ def ranked_pages(document: Document, question: str, settings: PriorSettings) -> 
     pages, by_words = index_of(document, settings), isinstance(prior, OcrPrior)
     for number in tqdm(range(len(pages) + 1, count + 1), "Reading pages", leave=False, delay=1):
         if by_words:
-            pages.append(indexed(document.words(number) or recognised(document.page(number)), prior))
+            pages.append(indexed(document.view(number).words, prior))
         else:
             pages.append(prior.embed_page(document.page(number))[1].half().cpu())
     scores = fits(pages, question, prior) if by_words else prior.fits(pages, question)

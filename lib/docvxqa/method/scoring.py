@@ -39,3 +39,8 @@ def evidence_scores(example: Example, grid: Grid, kept: np.ndarray, values: np.n
         "iou": (kept & evidence).sum() / max((kept | evidence).sum(), 1),
         "pointing": evidence[values == values.max()].mean(),  # tied peaks share the one guess
     }
+
+
+def survives(answer: str, masked_answer: str) -> float:
+    """1 if the masked page gives the whole page's answer. No answer at all cannot survive."""
+    return score([answer], masked_answer)[0] if answer.strip() else 0.0

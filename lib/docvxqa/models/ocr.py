@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from docvxqa.core.example import Example, Word
 from docvxqa.core.grid import Grid
-from docvxqa.data.words import in_lines, words_of
+from docvxqa.data.lines import in_lines
+from docvxqa.data.words import words_of
 from docvxqa.store.processes import chunks
 
 PHRASE_WORDS = 3

@@ -11,6 +11,7 @@ from docvxqa.core.grid import Grid
 from docvxqa.core.reader import Batch, Look, Slots, stack
 from docvxqa.data.words import words_of
 from docvxqa.models.attention import class_activation, roll_down, scramble, standardised_log
+from docvxqa.models.spelling import as_on_page
 from docvxqa.models.t5 import END, T5, Tokens
 from docvxqa.models.word_pages import WordPage, question_ids, word_page
 from docvxqa.store.memo import Memo
@@ -63,7 +64,7 @@ class WordReader:
         self.slots, self.feature_size = side**2, 2 + 1 + model.config.d_model + 1
 
     def prepare(self, examples: Sequence[Example]) -> WordBatch:
-        pages = [word_page(words_of(example), self.tokenizer) for example in examples]
+        pages = [word_page(words_of(example), self.tokenizer, example.question) for example in examples]
         shares = [page.shares(self.grid, self.slots).to(self.device) for page in pages]
         # In place of pixels, two values that differ where a patch holds a word, so that it counts as inked.
         ink = [(own.sum(1).to_dense() > 0)[:, None] * torch.tensor([0.0, 1.0], device=self.device) for own in shares]
@@ -91,8 +92,16 @@ class WordReader:
         said = [[]] * len(texts) if answers is None else [[answer] for answer in answers]
         return self.memo.many(step, [self.memo.key(vars(t), *about, *a) for t, a in zip(texts, said, strict=True)])
 
-    def said(self, results: Sequence[Tensors]) -> list[str]:
-        return self.tokenizer.batch_decode([result["ids"].tolist() for result in results], skip_special_tokens=True)
+    def said(self, results: Sequence[Tensors], pages: Sequence[WordPage], texts: Sequence[Tokens]) -> list[str]:
+        """Each answer is spelt from the words that its reader was shown."""
+        answers = []
+        for result, page, text in zip(results, pages, texts, strict=True):
+            ids = result["ids"].tolist()
+            places = text.places[text.bias.isfinite()].cpu()
+            shown = [page.words[i].text for i in page.owners[places[places < len(page.owners)]].unique().tolist()]
+            answer = self.tokenizer.decode(ids, skip_special_tokens=True)
+            answers.append(as_on_page(answer, self.tokenizer.unk_token_id in ids, shown, self.tokenizer))
+        return answers
 
     def read(self, batch: Any, answers: Sequence[str] | None = None) -> list[Tensors]:
         """For each whole page: an answer, its loss, and each word's state and attention."""
@@ -124,7 +133,7 @@ class WordReader:
     @torch.no_grad()
     def answer(self, batch: Any, mask: Slots | None = None) -> list[str]:
         if mask is None:
-            return self.said(self.read(batch))
+            return self.said(self.read(batch), batch.pages, batch.texts())
         texts = batch.texts(mask)
 
         def masked(places: list[int]) -> list[Tensors]:
@@ -132,7 +141,7 @@ class WordReader:
             answers = self.t5.generate(self.t5.memory(own, self.encoded(own)), self.max_answer_tokens)
             return [{"ids": torch.tensor(ids)} for ids in answers]
 
-        return self.said(self.remembered(masked, texts))
+        return self.said(self.remembered(masked, texts), batch.pages, texts)
 
     def look(self, batch: Any, answers: Sequence[str] | None = None) -> Look:
         pages, inked = self.read(batch, answers), batch.pixels[..., 1]
@@ -141,7 +150,8 @@ class WordReader:
         logs = standardised_log(attention, inked + (inked.sum(1, keepdim=True) == 0))
         features = torch.cat([batch.place_on_page, inked[..., None], states, logs[..., None]], dim=-1)
         loss = torch.stack([page["loss"].to(self.device) for page in pages]).mean()
-        return Look(self.said(pages) if answers is None else list(answers), loss, features, attention)
+        said = self.said(pages, batch.pages, batch.texts()) if answers is None else list(answers)
+        return Look(said, loss, features, attention)
 
     def answer_losses(self, batch: Any, answers: Sequence[str], mask: Slots) -> Float[Tensor, " batch"]:
         texts, labels = batch.texts(mask), self.labels(answers)

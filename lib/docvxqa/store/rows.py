@@ -1,5 +1,6 @@
 """Rows and tables on disk."""
 
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -7,6 +8,8 @@ import pyarrow
 from docvxqa.core.columns import SELECTION
 from docvxqa.core.errors import StudyError, first_line
 from docvxqa.store.files import FORMAT_VERSION, atomic, check_version
+
+FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
 def write_rows(path: Path, rows: pd.DataFrame) -> None:
@@ -29,7 +32,11 @@ def read_rows(path: Path) -> pd.DataFrame:
 
 
 def csv_bytes(table: pd.DataFrame) -> bytes:
-    return table.to_csv(index=False, float_format="%.10g").encode()
+    """A spreadsheet would run a text such as `=1+1`, unless an apostrophe stands before it."""
+    texts = table.select_dtypes(exclude=["number", "bool"]).map(
+        lambda cell: f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
+    )
+    return table.assign(**texts).to_csv(index=False, float_format="%.10g").encode()
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:
@@ -39,4 +46,5 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
 
 def read_csv(path: Path) -> pd.DataFrame:
     """One of the study's own tables. A data set or a method may be named `2025` or `NA`, and stays text."""
-    return pd.read_csv(path, dtype=dict.fromkeys(("dataset", "method"), str), keep_default_na=False, na_values=[""])
+    table = pd.read_csv(path, dtype=dict.fromkeys(("dataset", "method"), str), keep_default_na=False, na_values=[""])
+    return table.replace(f"^'(?={FORMULA.pattern})", "", regex=True)

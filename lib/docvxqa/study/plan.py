@@ -189,7 +189,7 @@ class Plan:
 
     def ingredients(self, stage: Stage) -> dict[str, dict[str, str]]:
         """All that a stage's results depend on, as hashes by name. Causes come before their effects."""
-        roles = self.models if "reader" in stage.sections else ["prior"]
+        roles = self.models if "train" in stage.sections else ["reader", "prior"]
         return {
             "settings": {name: fingerprint(value)[:8] for name, value in self.settings_of(stage).items()},
             "models": {f"the {role}": fingerprint(self.models[role])[:8] for role in roles},

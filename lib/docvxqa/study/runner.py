@@ -7,12 +7,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
-import pandas as pd
 from docvxqa.analysis.paper import read_paper_values
 from docvxqa.core.errors import StudyError, some_of
 from docvxqa.data.sheets import SHAPES
-from docvxqa.data.words import words_of
-from docvxqa.models.finding import is_small, locate, prior_kind
+from docvxqa.models.finding import is_small, locate
 from docvxqa.store.files import FORMAT_VERSION, UNFINISHED
 from docvxqa.store.own_code import own_object
 from docvxqa.store.tensors import load_tensors
@@ -21,7 +19,7 @@ from docvxqa.study.devices import device_notes
 from docvxqa.study.kernel import Kernel, kernel
 from docvxqa.study.manifest import provenance, write_manifest
 from docvxqa.study.notebooks import notebook_path
-from docvxqa.study.plan import MANIFEST, RECEIPT, RUNNING_STAGE, Plan, altered_outputs, read_manifest
+from docvxqa.study.plan import MANIFEST, RECEIPT, RUNNING_STAGE, Plan, altered_outputs, read_manifest, vouched_for
 from docvxqa.study.receipt import Receipt
 from docvxqa.study.stages import Stage, in_order
 from docvxqa.study.upstream import fetch
@@ -59,10 +57,6 @@ def preflight(plan: Plan) -> None:
         )
     if is_small(settings.reader) and settings.reader.max_patches < MOST_PATCHES:
         raise StudyError(f"The mini reader's pages have up to {MOST_PATCHES} patches. Raise reader.max_patches.")
-    reads_words = settings.reader.traits.reads_words or "answer-lookup" in settings.evaluate.rivals
-    if reads_words or prior_kind(locate(settings.prior.model)) == "ocr":
-        for example in {example.dataset: example for example in plan.data.test}.values():
-            words_of(example)  # asks for tesseract, if these pages need it
     plan.models  # noqa: B018 (finds the font)
     if settings.run:
         seen = set(load_tensors(Path(settings.run))[1].get("documents", ()))
@@ -162,10 +156,7 @@ def run_stages(plan: Plan, targets: Sequence[str], overrides: Sequence[str]) -> 
             else:
                 say(f"{stage.name}: running" + f" again, because {some_of(changed)} changed" * bool(changed))
                 run_stage(plan, stage, overrides, shared_kernel)
-            if stage.name == "priors" and (path := plan.folder / "priors/unreadable.csv").exists():
-                for why in pd.read_csv(path).why.unique():
-                    say(f"Left out of training: {why}")
-            if stage.audits and not reason and is_main():
-                say((plan.folder / stage.name / "source.txt").read_text(encoding="utf-8").strip())
+            if not reason and is_main() and vouched_for(plan.folder / stage.name, stage.tells):
+                say((plan.folder / stage.name / stage.tells).read_text(encoding="utf-8").strip())
         if is_main() and (told := closing(plan, [stage for stage in stages if not plan.left_out(stage)])):
             say(told)

@@ -1,6 +1,6 @@
 """A profile's stored priors and runs: each is found if any stage has made it, and else made."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,9 +10,13 @@ from docvxqa.core.example import Example
 from docvxqa.core.recipe import Recipe
 from docvxqa.core.settings import CHANGES_NO_RESULT, SHAPES_NO_RUN
 from docvxqa.data.catalogue import Data
+from docvxqa.data.words import words_of
 from docvxqa.experiment.priors import Pages, make_priors, prior_files, read_priors
 from docvxqa.experiment.runs import Run, load_authors_run, load_run, save_run
 from docvxqa.experiment.trainer import Trainer
+from docvxqa.models.finding import locate
+from docvxqa.models.loading import load_tokenizer
+from docvxqa.models.word_pages import word_page
 from docvxqa.store.contents import kept_in
 from docvxqa.store.edits import refuse_edited_code
 from docvxqa.store.files import fingerprint
@@ -42,10 +46,26 @@ class PriorShelf:
         plan = self.stage.plan
         files = self.files()
         make_priors(plan.settings.prior, files, {*plan.data.train, *plan.data.validation})
-        notes = [load_tensors(self.stage.noted(path))[1] for path in files]
-        unreadable = {key: why for note in notes for key, why in note["unreadable"].items()}
+        stored = [load_tensors(self.stage.noted(path))[1] for path in files]
+        unreadable = {key: why for about in stored for key, why in about["unreadable"].items()}
         self.stage.save_table("unreadable", pd.DataFrame(unreadable.items(), columns=["question", "why"]))
+        notes = [f"Left out of training: {why}" for why in dict.fromkeys(unreadable.values())]
+        if notes := notes + self.too_long(unreadable):
+            self.stage.save_file("notes.txt", "\n".join(notes).encode())
+            print(*notes, sep="\n")
         return unreadable
+
+    def too_long(self, unreadable: Container[str]) -> list[str]:
+        plan = self.stage.plan
+        if not plan.settings.reader.traits.reads_words:
+            return []
+        model = locate(plan.settings.reader.model)
+        tokenizer = load_tokenizer(model.base or model)
+        examples = [e for e in (*plan.data.train, *plan.data.validation, *plan.data.test) if e.key not in unreadable]
+        pages = {(example.dataset, example.page_id): example for example in examples}
+        cut = sum(word_page(words_of(example), tokenizer).is_cut for example in pages.values())
+        told = f"Too long for the reader: {cut} of {len(pages)} pages. It reads the lines that fit each question best."
+        return [told] * bool(cut)
 
     @cached_property
     def maps(self) -> Tensors:

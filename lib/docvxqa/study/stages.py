@@ -22,6 +22,7 @@ class Stage:
     reads_paper: bool = False
     audits: bool = False  # reads the released code, or its record
     reports: bool = False  # reads the committed references, and the fidelity studies that are up to date
+    tells: str = ""  # a file of its own that is printed, if it wrote one
     is_fidelity: bool = False
     labelled: Callable[[Settings], int | None] = lambda settings: None  # test questions for each set, if it adds some
 
@@ -35,7 +36,7 @@ CHECKS = {"freezing": "4_freezing", "gamma-beta": "5_gamma_beta"}
 STAGES = {
     stage.name: stage
     for stage in [
-        Stage("priors", ("01_priors",), ("prior",), needs=()),
+        Stage("priors", ("01_priors",), ("reader", "prior"), needs=(), tells="notes.txt"),
         Stage("train", ("02_train",), TRAINING, needs=("priors",)),
         Stage(
             "controls",
@@ -54,6 +55,7 @@ STAGES = {
             training="by arm, as are the seeds",
             reads_paper=True,
             audits=True,
+            tells="source.txt",
         ),
         *(
             Stage(
@@ -64,6 +66,7 @@ STAGES = {
                 part_of="discrepancies",
                 reads_paper=True,
                 audits=True,
+                tells="source.txt",
             )
             for check, notebook in CHECKS.items()
         ),

@@ -16,6 +16,7 @@ from docvxqa.core.folders import find_root
 from docvxqa.core.reader import Reader
 from docvxqa.core.recipe import Recipe
 from docvxqa.core.settings import BASELINES, RIVALS, Settings
+from docvxqa.data import ocr
 from docvxqa.data.catalogue import Data
 from docvxqa.experiment.evaluation import Measure, Selection
 from docvxqa.experiment.evaluator import Arm, Evaluator
@@ -232,6 +233,7 @@ def open_study(stage: str, profile: str, overrides: Sequence[str], out: str) -> 
     note_code()
     plan = Plan(load_settings(profile, overrides), root, Path(out))
     plan.watch_own_code()
+    ocr.folders[:] = [plan.folder.absolute() / "cache" / "words"]
     refuse_edited_code()
     if running := os.environ.get(RUNNING_STAGE):
         return Study(plan, running, os.environ[RUNNING_CODE], overrides)
