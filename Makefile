@@ -38,8 +38,16 @@ help:
 
 setup: $(READY)
 
+SUPPORTED := import sys; (3, 11) <= sys.version_info < (3, 15) or \
+	sys.exit("docvxqa needs Python 3.11 to 3.14, and python3 is %d.%d. Put such a Python, or conda, on PATH." % sys.version_info[:2])
+
+# An environment that is half built, or of another Python, is built anew.
 .venv/.ready: $(wildcard environment.yml pyproject.toml)
-	test -x .venv/bin/pip || $(if $(CONDA),"$(CONDA)" env create --yes --quiet --prefix ./.venv --file environment.yml,python3 -m venv .venv)
+	@if test -e .venv.unfinished || ! { $(PYTHON) -c '$(SUPPORTED)' && $(PYTHON) -m pip --version; } >/dev/null 2>&1; then \
+		$(if $(CONDA),,python3 -c '$(SUPPORTED)' &&) touch .venv.unfinished && rm -rf .venv && \
+		$(if $(CONDA),"$(CONDA)" env create --yes --quiet --prefix ./.venv --file environment.yml,python3 -m venv .venv) && \
+		rm .venv.unfinished; \
+	fi
 	$(PYTHON) -m pip install --quiet $(if $(LOCKED),--constraint requirements-lock.txt) --editable '.[test]'
 	touch $@
 

@@ -12,9 +12,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import psutil
+import torch
 from docvxqa.core.errors import StudyError
 from docvxqa.core.recipe import Recipe
 from docvxqa.store.files import FORMAT_VERSION, write_json
+from docvxqa.store.profiles import load_settings
 from docvxqa.store.rows import write_csv
 from docvxqa.study.manifest import commit, machine
 from docvxqa.study.plan import Plan
@@ -33,11 +35,21 @@ def alone(trial: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
 
 
 def training(model: Path) -> Iterator[Line]:
-    patches = PATCHES if psutil.virtual_memory().available > BASELINE_MEMORY else PATCHES // 2
-    baseline, ours = (alone(trials.train_step, model, patches, side) for side in (True, False))
+    """A GPU's first step says little of the next, so there warm steps are timed, at the paper's batch."""
+    on_gpu = torch.cuda.is_available()
+    patches = PATCHES if on_gpu or psutil.virtual_memory().available > BASELINE_MEMORY else PATCHES // 2
+    step = partial(alone, trials.train_step, model, patches, **{"pages": 5, "warm": 5} if on_gpu else {})
+    work = f"{patches} patches, {'five pages, warm' if on_gpu else 'one page'}"
+    baseline, ours = step(baseline=True), step(baseline=False)
     np.testing.assert_allclose(ours.output, baseline.output, rtol=1e-3, err_msg="the two sides' steps differ")
-    yield "train-step", baseline.seconds, ours.seconds, "s", f"fp32, {patches} patches, one page"
+    yield "train-step", baseline.seconds, ours.seconds, "s", f"fp32, {work}"
     yield "train-memory", baseline.gigabytes, ours.gigabytes, "GB", "the same step's peak"
+    if on_gpu:
+        options = load_settings("paper-docvqa").reader.model_dump(include={"bf16", "gradient_checkpointing"})
+        ours = step(baseline=False, **options)
+        np.testing.assert_allclose(ours.output[0], baseline.output[0], rtol=1e-2, err_msg="bf16 gives another loss")
+        yield "train-step-profile", baseline.seconds, ours.seconds, "s", f"fp32 against paper-docvqa's bf16, {work}"
+        yield "train-memory-profile", baseline.gigabytes, ours.gigabytes, "GB", "the same step's peak"
 
 
 def sweep(name: str, recipe: Recipe, model: Path) -> Iterator[Line]:

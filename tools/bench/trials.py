@@ -11,6 +11,7 @@ import torch
 from docvxqa.core.recipe import Recipe
 from docvxqa.core.settings import DataSettings, SplitSizes, TrainSettings
 from docvxqa.data.catalogue import load_data
+from docvxqa.data.fingerprints import examples_fingerprint
 from docvxqa.data.pages import PageFile
 from docvxqa.experiment.evaluation import UNMASKED, Selection, evaluate_batch, keep
 from docvxqa.experiment.explainers import docvxqa, whole_page
@@ -19,7 +20,7 @@ from docvxqa.experiment.runs import new_run
 from docvxqa.experiment.training import new_optimiser, take_step
 from docvxqa.method.losses import PriorMaps
 from docvxqa.recipes.selecting import rules_of
-from docvxqa.store.processes import peak_memory
+from docvxqa.store.processes import chunks, peak_memory
 from docvxqa.study.study import open_study
 
 from tools.bench import plain
@@ -27,6 +28,7 @@ from tools.bench.workload import EXAMPLE, reader_settings
 from tools.samples import invoice
 
 HEAD_WIDTH = 1024
+PLAIN_PASS = 3  # pages. Five would need more than a GPU of 80 GB has
 PRIOR = PriorMaps(np.eye(32) / 2, np.eye(32)[::-1] / 2)
 # Boxes on a random model's mask would cover next to nothing, so Table 5's eleven values stand in as eleven areas.
 SWEEP = [Selection(area=float(area)) for area in np.linspace(0.2, 0.4, 11)]
@@ -46,20 +48,40 @@ def finished(started: float, output: Any = None) -> Result:
     return Result(time.perf_counter() - started, (gpu or main) / 1e9, output)
 
 
-def train_step(folder: Path, patches: int, baseline: bool, **options: Any) -> Result:
-    """One page under the `corrected` recipe. The output is the loss and the size of the encoder's mean gradient."""
+def train_step(folder: Path, patches: int, baseline: bool, pages: int = 1, warm: int = 0, **options: Any) -> Result:
+    """Under the `corrected` recipe. The output is the first step's loss, and the size of the encoder's mean gradient.
+
+    With `warm` steps, so many go before as many timed ones, and the seconds are for one of those.
+    """
     run = new_run(reader_settings(folder, patches, 40, **options), Recipe(), HEAD_WIDTH, seed=0)
     reader = plain.make_plain(run, str(folder)) if baseline else None
-    optimiser, started = new_optimiser(run, TrainSettings()), time.perf_counter()
-    if reader:
-        total = plain.training_loss(reader, run, reader.prepare([EXAMPLE]), [PRIOR])
-        total.backward()
+    optimiser = new_optimiser(run, TrainSettings(reader_lr=1e-7, head_lr=1e-7))
+    size = PLAIN_PASS if baseline else pages
+    batches = [run.reader.prepare(part) for part in chunks([EXAMPLE] * pages, size)]
+
+    def step() -> float:
+        if reader is None:
+            return take_step(run, optimiser, [EXAMPLE] * pages, lambda _: PRIOR, size, batches)["total"]
+        loss = 0.0
+        for batch in batches:
+            share = plain.training_loss(reader, run, batch, [PRIOR] * len(batch.examples)) * len(batch.examples) / pages
+            share.backward()
+            loss += share.item()
         optimiser.step()
-        loss = total.item()
-    else:
-        loss = take_step(run, optimiser, [EXAMPLE], lambda _: PRIOR, size=1)["total"]
+        optimiser.zero_grad()
+        return loss
+
+    started = time.perf_counter()
+    loss = step()
     moments = [optimiser.state[weight]["exp_avg"] for weight in run.reader.encoder.parameters()]
-    return finished(started, [loss, torch.nn.utils.get_total_norm(moments).item()])
+    first = finished(started, [loss, torch.nn.utils.get_total_norm(moments).item()])
+    if not warm:
+        return first
+    for turn in range(1, 2 * warm):
+        started = time.perf_counter() if turn == warm else started
+        step()
+    last = finished(started, first.output)
+    return replace(last, seconds=last.seconds / warm)
 
 
 @torch.no_grad()
@@ -110,7 +132,7 @@ def many_questions(folder: Path, count: int) -> Result:
 
 
 def open_data(folder: Path, questions: int) -> Result:
-    """A DocVQA folder with four questions a page. Its pages are empty files, which nothing may read."""
+    """A DocVQA folder with four questions a page. Its pages are empty files, so hashing costs only their opening."""
     (folder / "docvqa/documents").mkdir(parents=True)
     entries = []
     for number in range(questions):
@@ -120,4 +142,5 @@ def open_data(folder: Path, questions: int) -> Result:
     (folder / "docvqa/val_v1.0_withQT.json").write_text(json.dumps({"data": entries}))
     started = time.perf_counter()
     data = load_data(DataSettings(root=str(folder), sets={"docvqa": SplitSizes()}))
+    examples_fingerprint(data.train + data.validation + data.test)
     return finished(started, len(data.train + data.validation + data.test))

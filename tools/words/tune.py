@@ -19,7 +19,7 @@ from docvxqa.data.catalogue import load_data
 from docvxqa.method.scoring import score
 from docvxqa.models.finding import locate
 from docvxqa.models.loading import load_tokenizer, load_weights
-from docvxqa.models.t5 import T5, Tokens
+from docvxqa.models.t5 import PROJECTIONS, T5, Tokens
 from docvxqa.models.word_pages import question_ids, word_page
 from docvxqa.store.files import fingerprint, write_json
 from docvxqa.store.processes import chunks
@@ -31,7 +31,7 @@ from safetensors.torch import save_file
 from tools.words.lessons import Lesson, from_paper, lesson
 
 BASE, NAME = "google/flan-t5-small", "words-adapter"
-ADAPTER = {"r": 16, "lora_alpha": 32, "target_modules": ["q", "k", "v", "o", "wi_0", "wi_1", "wo"]}
+ADAPTER = {"r": 16, "lora_alpha": 32, "target_modules": list(PROJECTIONS)}
 STEPS, BATCH_SIZE, RATE, ANSWER_TOKENS = 700, 8, 1.2e-3, 40
 FIT = 0.6  # the least ANLS on whole validation pages for an adapter to be shipped
 

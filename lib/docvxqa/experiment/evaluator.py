@@ -24,7 +24,7 @@ from docvxqa.experiment.prefetching import prefetched
 from docvxqa.recipes.selecting import rules_of
 from docvxqa.store.edits import refuse_edited_code
 from docvxqa.store.files import fingerprint
-from docvxqa.store.processes import chunks, my_share, process, progress
+from docvxqa.store.processes import chunks, my_share, process, progress, wait_for_everyone
 from docvxqa.store.rows import read_rows, write_rows
 
 BATCHES_PER_FILE = 5
@@ -114,7 +114,7 @@ class Evaluator:
             work = list(zip(parts, paths, strict=True))
             found = [self.part_rows(arm, cases, *job) for job in progress(my_share(work), arm.label)]
             if process().num_processes > 1:
-                process().wait_for_everyone()
+                wait_for_everyone()
                 found = [self.part_rows(arm, cases, *job) for job in work]
         self.counts["asked"] += len(cases) * len(examples)
         return pd.concat(found, ignore_index=True)

@@ -16,7 +16,7 @@ from docvxqa.models.finding import locate, prior_kind
 from docvxqa.models.loading import load_prior
 from docvxqa.store.edits import refuse_edited_code
 from docvxqa.store.files import fingerprint
-from docvxqa.store.processes import chunks, my_share, process
+from docvxqa.store.processes import chunks, my_share, wait_for_everyone
 from docvxqa.store.sources import imports_of, source_hash
 from docvxqa.store.tensors import Tensors, load_if_sound, load_tensors, save_tensors
 from docvxqa.store.workers import side_by_side, worker_count
@@ -65,7 +65,7 @@ def make_priors(settings: PriorSettings, files: dict[Path, Pages], dispensable: 
     jobs = [partial(make, path) for path in my_share(list(files)) if load_if_sound(path) is None]
     is_light = "page_canvas" in locate(settings.model).config or prior_kind(locate(settings.model)) == "ocr"
     side_by_side(jobs, "priors", worker_count() if is_light else 1)
-    process().wait_for_everyone()
+    wait_for_everyone()
 
 
 def read_priors(paths: Sequence[Path]) -> Tensors:

@@ -1,12 +1,13 @@
 """A trained model and its file."""
 
+import json
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import torch
 from docvxqa.core.errors import StudyError, some_of
-from docvxqa.core.folders import find_root
+from docvxqa.core.folders import WEIGHTS, find_root
 from docvxqa.core.reader import Reader
 from docvxqa.core.recipe import Recipe, stored_recipe
 from docvxqa.core.settings import ReaderSettings
@@ -67,7 +68,11 @@ def changed_reader(notes: dict[str, Any], settings: ReaderSettings) -> str:
     """What tells this reader from the one that a run's notes name. A head means nothing on other features."""
     then = notes.get("models", {})
     model = locate(settings.model)
-    if then.get("reader", model.revision) != model.revision and notes.get("reader_hash") != model.weights_hash():
+    # Two of the shipped runs name only a revision, which a hub moves on even when the weights stay.
+    weights = notes.get("reader_hash") or json.loads((WEIGHTS / "runs/readers.json").read_bytes()).get(
+        then.get("reader")
+    )
+    if then.get("reader", model.revision) != model.revision and weights != model.weights_hash():
         return f"it was {then['reader']}, and is now {model.revision}"
     if then and then.get("weights") != (settings.weights and file_hash(Path(settings.weights))):
         return "reader.weights has changed"

@@ -2,23 +2,24 @@
 
 import json
 from dataclasses import dataclass
-from fnmatch import fnmatch
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from docvxqa.core.errors import StudyError, first_line
+from docvxqa.core.errors import StudyError, first_line, some_of
 from docvxqa.core.folders import WEIGHTS
 from docvxqa.core.settings import ReaderSettings
 from docvxqa.store.contents import content_hash
 from docvxqa.store.files import file_hash, fingerprint
-from huggingface_hub import hf_hub_download, model_info, try_to_load_from_cache
+from huggingface_hub import hf_hub_download, snapshot_download, try_to_load_from_cache
+from huggingface_hub.errors import GatedRepoError
 
 HUB_FONT = ("ybelkada/fonts", "Arial.TTF")  # the pretrained Pix2Struct read its questions in this font
 CONFIGS = ["config.json", "adapter_config.json"]
 SMALL_FILES = [
     *CONFIGS,
     "generation_config.json",
+    "*.index.json",
     "*token*",
     "*processor*",
     "vocab.*",
@@ -49,20 +50,44 @@ def has_vocabulary(folder: Path) -> bool:
     return any(any(folder.glob(pattern)) for pattern in ("tokenizer.json", "vocab.*", "*.model"))
 
 
+def missing_shards(folder: Path) -> list[str]:
+    """Large models come in shards, which an index lists. Without it, shards are of no use."""
+    kind = "safetensors" if any(folder.glob("*.safetensors")) else "bin"
+    for index in folder.glob(f"*.{kind}.index.json"):
+        shards = set(json.loads(index.read_bytes())["weight_map"].values())
+        return sorted(name for name in shards if not (folder / name).exists())
+    return ["the index of its shards"] * any(folder.glob("*-of-*"))
+
+
+def is_whole(folder: Path) -> bool:
+    """Weights are fetched last, so a copy that has them all is whole, unless another program fetched it."""
+    return bool(weight_files(folder)) and not missing_shards(folder) and has_vocabulary(folder)
+
+
+def cached_copy(name: str) -> Path | None:
+    found = [try_to_load_from_cache(name, config) for config in CONFIGS]
+    return next((Path(path).parent for path in found if isinstance(path, str)), None)
+
+
 def download(name: str) -> Path:
     """A whole copy in the cache is used as it is, so that a study never changes model half-way."""
     try:
-        for config in CONFIGS:
-            folder = Path(found).parent if isinstance(found := try_to_load_from_cache(name, config), str) else None
-            if folder and weight_files(folder) and has_vocabulary(folder):  # another program may have fetched a part
-                return folder
-        # File by file, which mirrors of the hub serve too. The weights come last, since they mark a copy as whole.
-        offered = [file.rfilename for file in model_info(name).siblings or () if "/" not in file.rfilename]
-        small, *kinds = ([f for f in offered if any(fnmatch(f, p) for p in ps)] for ps in (SMALL_FILES, *WEIGHT_FILES))
-        return [Path(hf_hub_download(name, file)) for file in small + (kinds[0] or kinds[1])][0].parent
+        if (folder := cached_copy(name)) and is_whole(folder):
+            return folder
+        folder = Path(snapshot_download(name, allow_patterns=SMALL_FILES, ignore_patterns="*/*"))
+        for patterns in WEIGHT_FILES:  # of the first kind that it has
+            folder = Path(snapshot_download(name, allow_patterns=patterns, ignore_patterns="*/*"))
+            if weight_files(folder):
+                break
+        return folder
+    except GatedRepoError as error:
+        raise StudyError(
+            f"Model {name} is gated. Accept its terms at the hub, log in with `hf auth login`, and run again."
+        ) from error
     except Exception as error:  # the hub's client passes on its HTTP library's errors
         cause = f"Model {name} is no folder and cannot be downloaded ({type(error).__name__})"
-        raise StudyError(f"{cause}. Check the name and the network, or give a folder that holds the model.") from error
+        remedy = "Check the name and the network, and run again: what has arrived is kept."
+        raise StudyError(f"{cause}. {remedy} Offline, first run `make models` where there is a network.") from error
 
 
 @cache
@@ -71,6 +96,8 @@ def locate(name: str) -> Model:
     folder = local or download(name)
     if not weight_files(folder):
         raise StudyError(f"Model {name} has no weights. Give a hub name, or a folder written by `save_pretrained`.")
+    if missing := missing_shards(folder):
+        raise StudyError(f"Model {name} lacks {some_of(missing)}. Copy all of it, or run `make models` with a network.")
     hashes = [file_hash(path) for path in sorted(folder.iterdir()) if path.is_file()] if local else None
     revision = f"{folder.name}@{fingerprint(hashes)}" if local else f"{name}@{folder.name}"
     try:

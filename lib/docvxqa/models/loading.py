@@ -18,6 +18,7 @@ from docvxqa.models.own import own_reader
 from docvxqa.models.pix2struct import Pix2StructReader
 from docvxqa.models.pix2struct_patches import scaled_patches, typeset_patches
 from docvxqa.models.smolvlm import SmolVLMReader
+from docvxqa.models.t5 import PROJECTIONS
 from docvxqa.models.words import WordReader
 from docvxqa.store.checkpoints import load_strictly, read_checkpoint
 from docvxqa.store.memo import Memo
@@ -90,6 +91,14 @@ def load_words(settings: ReaderSettings, cache: Path | None) -> WordReader:
             f"Model {settings.model} is no adapter. The words reader needs one, which `make adapter` tunes."
         )
     model = load_weights(transformers.T5ForConditionalGeneration, files, dtype=torch.float32).requires_grad_(False)
+    projections = {name: part for name, part in model.named_modules() if name.rpartition(".")[2] in PROJECTIONS}
+    if bare := {name.rpartition(".")[2] for name, part in projections.items() if not hasattr(part, "lora_A")}:
+        raise StudyError(
+            f"The adapter {settings.model} has no LoRA on {some_of(bare, 7)}. The words reader needs it on all of "
+            f"{', '.join(PROJECTIONS)}, as `make adapter` tunes it."
+        )
+    if model.config.feed_forward_proj != "gated-gelu":
+        raise StudyError(f"The base of {settings.model} is no T5 with gated layers. Tune the adapter on a flan-t5.")
     for name, weight in model.named_parameters():  # the adapter trains, so it stays in single precision
         weight.data = weight.data.to(torch.float32 if ".lora_" in name or weight.ndim == 1 else dtype)
     tokenizer = load_tokenizer(files.base)

@@ -16,6 +16,7 @@ from torch.nn.utils.rnn import pad_sequence
 START, END = 0, 1  # T5's tokens for the start and the end of an answer
 KeysAndValues = list[tuple[Tensor, Tensor]]  # of each layer
 Memory = list[tuple[Tensor, Tensor]]  # what the decoder attends to: each text's states, and the bias on them
+PROJECTIONS = ("q", "k", "v", "o", "wi_0", "wi_1", "wo")  # each has a LoRA adapter
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,16 @@
 """Several processes, through accelerate. Each runs the same notebook and takes its share of the slow loops."""
 
 import multiprocessing
+import os
 import resource
 import sys
-from collections.abc import Iterable, Sequence
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import timedelta
 from functools import cache
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import torch
@@ -14,12 +19,51 @@ from accelerate.utils import broadcast, reduce
 from tqdm import tqdm
 
 Item = TypeVar("Item")
+PATIENCE = 600  # seconds
+launching = ContextVar("launching", default=False)
+
+
+@contextmanager
+def as_launcher() -> Iterator[None]:
+    """A launcher's kernel takes its place in the group of processes, and holds its GPU. So it does neither itself."""
+    token = launching.set(True)
+    try:
+        yield
+    finally:
+        launching.reset(token)
+
+
+@contextmanager
+def telling_if_long(what: str) -> Iterator[None]:
+    def tell() -> None:
+        while not done.wait(PATIENCE):
+            print(f"Process {os.environ.get('RANK', 0)} is still waiting for {what}.", file=sys.__stderr__, flush=True)
+
+    done = threading.Event()
+    threading.Thread(target=tell, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
 
 
 @cache
-def process() -> Any:
+def group() -> Any:
     """Shares are uneven, so one process may wait long for another."""
-    return PartialState(cpu=not torch.cuda.is_available(), timeout=timedelta(hours=24))
+    with telling_if_long("the others to start"):
+        return PartialState(cpu=not torch.cuda.is_available(), timeout=timedelta(hours=24))
+
+
+def process() -> Any:
+    if launching.get():
+        return SimpleNamespace(device=torch.device("cpu"), num_processes=1, process_index=0, is_main_process=True)
+    return group()
+
+
+def wait_for_everyone() -> None:
+    if process().num_processes > 1:
+        with telling_if_long("the others to finish their shares"):
+            process().wait_for_everyone()
 
 
 def my_share(items: Sequence[Item]) -> Sequence[Item]:

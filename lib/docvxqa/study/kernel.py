@@ -61,7 +61,7 @@ class Kernel:
 
     def wait_for_everyone(self) -> None:
         if int(os.environ.get("WORLD_SIZE", 1)) > 1:
-            self.execute("from docvxqa.store.processes import process; process().wait_for_everyone()")
+            self.execute("from docvxqa.store.processes import wait_for_everyone; wait_for_everyone()")
 
     def run_notebook(
         self, source: Path, target: Path | None, parameters: dict[str, Any], variables: Mapping[str, str] = {}

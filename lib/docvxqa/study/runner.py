@@ -13,6 +13,7 @@ from docvxqa.data.sheets import SHAPES
 from docvxqa.models.finding import is_small, locate
 from docvxqa.store.files import FORMAT_VERSION, UNFINISHED
 from docvxqa.store.own_code import own_object
+from docvxqa.store.processes import as_launcher
 from docvxqa.store.tensors import load_tensors
 from docvxqa.study.closing import closing
 from docvxqa.study.devices import device_notes
@@ -135,6 +136,7 @@ def only_run_in(folder: Path) -> Iterator[None]:
         lock.release()
 
 
+@as_launcher()
 def run_stages(plan: Plan, targets: Sequence[str], overrides: Sequence[str]) -> None:
     preflight(plan)
     plan.folder.mkdir(parents=True, exist_ok=True)

@@ -22,7 +22,7 @@ from docvxqa.store.edits import refuse_edited_code
 from docvxqa.store.files import fingerprint
 from docvxqa.store.memo import Memo
 from docvxqa.store.own_code import ledger_of
-from docvxqa.store.processes import process
+from docvxqa.store.processes import process, wait_for_everyone
 from docvxqa.store.sources import imports_of, source_hash
 from docvxqa.store.tensors import Tensors, checksum, load_if_sound, load_tensors
 from docvxqa.study.stages import STAGES
@@ -135,7 +135,7 @@ class RunShelf:
                 save_run(run, target, plan.settings.reader, **notes)
             for ending in (".progress", ".losses"):
                 path.with_suffix(ending).unlink(missing_ok=True)
-        process().wait_for_everyone()
+        wait_for_everyone()
 
     def run(self, name: str, recipe: Recipe, seed: int, halfway: bool) -> Run:
         settings = self.stage.plan.settings

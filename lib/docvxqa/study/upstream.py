@@ -17,7 +17,13 @@ AUDITED = (
 
 
 def git(*arguments: str | Path) -> subprocess.CompletedProcess[str]:
-    environment = os.environ | {"GIT_TERMINAL_PROMPT": "0"}
+    """It neither asks for a password nor waits on a line that has gone silent."""
+    environment = {
+        "GIT_HTTP_LOW_SPEED_LIMIT": "1",
+        "GIT_HTTP_LOW_SPEED_TIME": "60",
+        **os.environ,
+        "GIT_TERMINAL_PROMPT": "0",
+    }
     return subprocess.run(["git", *arguments], capture_output=True, text=True, env=environment)
 
 
