@@ -76,7 +76,7 @@ lab: $(READY)
 		--ServerApp.tornado_settings='{"websocket_max_message_size": 1000000000}' $(LAB_FLAGS)
 
 test: $(READY)
-	HF_HUB_OFFLINE=1 OMP_NUM_THREADS=1 $(PYTHON) -m pytest -n 2 --dist loadfile --nbval --nbval-current-env tests notebooks/lesson.ipynb
+	HF_HUB_OFFLINE=1 OMP_NUM_THREADS=1 $(PYTHON) -m pytest -n 2 --dist loadgroup --nbval --nbval-current-env tests notebooks/lesson.ipynb
 
 test-real: $(READY)
 	$(PYTHON) -m pytest -m real

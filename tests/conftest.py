@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -6,6 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 from jaxtyping import install_import_hook
 
@@ -15,6 +17,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parents[1]
+TOGETHER = ("test_browser", "test_lesson", "test_lesson_claims", "test_audit")
+SLOW = ("test_rehearsal", "test_paper_profiles", "test_pipeline", "test_extending", "test_remeasuring", "test_failures")
 
 
 def make_command(*arguments, folder=ROOT, **environment):
@@ -37,9 +41,57 @@ def wait_for(condition, seconds=300):
         time.sleep(0.01)
 
 
+def succeeded(result):
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def ran(result):
+    return re.findall(r"^(\S+): running", succeeded(result), re.MULTILINE)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests go to whichever worker is free, the slow ones first. A file that shares state stays with one worker."""
+    for item in items:
+        if item.path.suffix == ".ipynb" or item.path.stem in TOGETHER:
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
+    items.sort(key=lambda item: SLOW.index(item.path.stem) if item.path.stem in SLOW else len(SLOW))
+
+
 @pytest.fixture(autouse=True)
 def in_study(monkeypatch):
+    """What a kernel notes of its code and of its study must not reach the next test."""
+    from docvxqa.data import ocr
+    from docvxqa.store import edits, opened
+
     monkeypatch.chdir(ROOT)
+    yield
+    for noted in (edits.first_seen, opened.watched, ocr.folders):
+        noted.clear()
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory, worker_id):
+    """Made by `docvxqa init` once for all workers, and run whole, beside a kernelspec that cannot start."""
+    base = tmp_path_factory.getbasetemp()
+    scratch = (base if worker_id == "master" else base.parent) / "finished"
+    folder = scratch / "my study"
+    with FileLock(scratch.with_suffix(".lock")):
+        if not scratch.exists():
+            (scratch / "kernels/python3").mkdir(parents=True)
+            spec = '{"argv": ["false"], "display_name": "", "language": "python"}'
+            (scratch / "kernels/python3/kernel.json").write_text(spec)
+            subprocess.run([sys.executable, "-m", "docvxqa", "init", folder], check=True)
+            options = {"folder": folder, "JUPYTER_PATH": str(scratch), "OMP_NUM_THREADS": "1"}
+            (scratch / "said.txt").write_text(succeeded(make("-j2", "fidelity", "repro", "PROFILE=smoke", **options)))
+    assert (scratch / "said.txt").exists(), "the shared run failed in another test"
+    return folder
+
+
+@pytest.fixture
+def copy(finished, tmp_path):
+    return shutil.copytree(finished, tmp_path / "copy")
 
 
 @pytest.fixture

@@ -9,10 +9,9 @@ import sys
 from contextlib import contextmanager
 
 import pytest
-from conftest import ROOT, make, wait_for
+from conftest import ROOT, make, succeeded, wait_for
 from docvxqa.store.rows import read_rows
 from playwright.sync_api import expect, sync_playwright
-from test_pipeline import succeeded
 
 CHROMIUM = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
 SCREEN = {"width": 1280, "height": 720}

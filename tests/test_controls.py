@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
-import torch
 from docvxqa.core.folders import WEIGHTS
 from docvxqa.core.recipe import Recipe
 from docvxqa.core.settings import PriorSettings, ReaderSettings, TrainSettings
@@ -13,12 +13,14 @@ from docvxqa.experiment.evaluation import Selection, evaluate_batch
 from docvxqa.experiment.explainers import docvxqa
 from docvxqa.experiment.priors import prior_lookup
 from docvxqa.experiment.runs import load_run, new_run
-from docvxqa.experiment.training import mean_losses, train
+from docvxqa.experiment.training import train
 from docvxqa.experiment.warm_start import warm_up, warm_up_pages
 from docvxqa.models.loading import load_prior, load_reader
 from docvxqa.recipes.selecting import Rules
+from test_verdicts import made_up
 
 import controls
+import probes
 from tools.pretrain.checks import check_models
 
 EVIDENCE = prior_lookup({}, "evidence")
@@ -28,8 +30,8 @@ def questions(split, count):
     return [example for name in ("forms", "invoices") for example in generated_examples(name, split, count)]
 
 
-def failed(parts):
-    table = controls.controls_table(parts if isinstance(parts, pd.DataFrame) else controls.parts_table(list(parts)))
+def failed(parts, control=None):
+    table = controls.controls_table(controls.parts_table(parts.assign(control=control)) if control else parts)
     assert len(table)
     return set(table[~table.passed].id)
 
@@ -59,9 +61,9 @@ def test_a_judge_that_needs_no_page_fails_two_controls(reader, monkeypatch):
 
 @pytest.mark.parametrize("whole, expected", [(0.5, set()), (0.8, {"judge-evidence"}), (0.3, {"judge-context"})])
 def test_on_real_pages_the_bounds_follow_the_whole_page_score(whole, expected):
-    scores = dict.fromkeys(controls.VIEWS, 0.5) | {"whole": whole, "values": 0.25, "removed": 0.05}
-    rows = pd.DataFrame({"dataset": "funsd", "view": list(scores), "anls": list(scores.values())})
-    assert failed(controls.judge_parts(rows)) == expected
+    scores = dict.fromkeys(probes.VIEWS, 0.5) | {"whole": whole, "values": 0.25, "removed": 0.05}
+    rows = pd.concat(made_up(view=view).assign(anls=score) for view, score in scores.items())
+    assert failed(rows, "judge") == expected
 
 
 @pytest.mark.parametrize("warm, expected", [(True, set()), (False, {"learnable"})])
@@ -71,35 +73,61 @@ def test_on_the_first_reader_only_a_warm_start_learns_the_true_evidence(tmp_path
     if warm:
         warm_up(run.head, warm_up_pages(run.reader, training, EVIDENCE), settings, seed=0)
     train(run, settings, training, [], EVIDENCE, tmp_path / "progress")
-    rows = rows_of(run, questions("test", 50), Selection(area=controls.TENTH))
-    assert failed(controls.learnable_parts(rows)) == expected
-
-
-def test_a_few_cold_steps_have_not_converged(examples, tmp_path):
-    losses = []
-    for settings in (short := TrainSettings(steps=3, checks=1), short.twice_as_long()):
-        run = new_run(ReaderSettings(), Recipe(), 64, seed=0)
-        train(run, settings, questions("train", 20), examples, EVIDENCE, tmp_path / "progress")
-        with torch.no_grad():
-            losses.append(mean_losses(run, examples, EVIDENCE, 6)["total"])
-    assert failed(controls.converged_parts({"forms": losses})) == {"converged"}
-    assert failed(controls.converged_parts({"forms": (1.0, 0.96)})) == set()
+    rows = rows_of(run, questions("test", 50), Selection(area=probes.TENTH))
+    assert failed(rows, "learnable") == expected
 
 
 @pytest.mark.parametrize(
-    "damage, count, expected", [(True, 100, set()), (False, 100, {"sensitive"}), (True, 8, {"sensitive"})]
+    "change, luck, expected",
+    [(0.21, 0, {"converged"}), (-0.21, 0, {"converged"}), (0.01, 0, set()), (0.031, 0.02, set())],
 )
-def test_damage_is_detected_if_it_is_there_and_the_documents_are_enough(damage, count, expected):
-    run, examples = load_run(WEIGHTS / "runs/mini.safetensors"), questions("test", count)
-    intact = rows_of(run, examples, headline := Selection(threshold=0.7, k=3))
+def test_converged_fails_either_way_and_only_when_its_interval_lies_beyond_the_margin(change, luck, expected):
+    halfway = made_up(setting="cut=0.5", seeds=range(5), objective="S+M", view="halfway")
+    end = halfway.assign(view="end", accuracy=halfway.accuracy + change + luck * (halfway.seed - 2))
+    assert failed(pd.concat([halfway, end]), "converged") == expected
+
+
+def test_a_run_keeps_its_weights_from_half_time(examples, tmp_path):
+    runs = [new_run(ReaderSettings(), Recipe(), 16, seed=0) for _ in range(2)]
+    for run, steps in zip(runs, (2, 4), strict=True):
+        train(run, TrainSettings(steps=steps, checks=1), examples, [], EVIDENCE, tmp_path / "progress")
+    assert runs[1].halfway["head.0.weight"].equal(runs[0].head[0].weight)
+    assert not runs[1].head[0].weight.equal(runs[0].head[0].weight)
+
+
+@pytest.mark.parametrize("damage, expected", [(True, set()), (False, {"sensitive"})])
+def test_damage_is_detected_if_it_is_there(damage, expected):
+    run, examples = load_run(WEIGHTS / "runs/mini.safetensors"), generated_examples("invoices", "test", 140)
+    intact = rows_of(run, examples, kept := Selection(area=0.01))
     if damage:
-        controls.damage_decoder(run.reader)
-    rows = pd.concat([intact.assign(view="intact"), rows_of(run, examples, headline).assign(view="damaged")])
-    assert failed(controls.sensitive_parts(rows)) == expected
+        probes.damage_decoder(run.reader)
+    rows = pd.concat([intact.assign(view="intact"), rows_of(run, examples, kept).assign(view="damaged")])
+    assert failed(rows, "sensitive") == expected
+
+
+def test_a_control_with_nothing_to_measure_does_not_pass(examples):
+    unlabelled = replace(examples[0], value_boxes=(), label_boxes=())
+    views = [view for view in probes.VIEWS if probes.can_show(view, unlabelled)]
+    parts = controls.parts_table(pd.concat(made_up(view=view, control="judge") for view in views))
+    assert set(parts.id) == {"judge-evidence", "judge-removed"}
+    assert all(probes.can_show(view, examples[0]) for view in probes.VIEWS)
 
 
 def test_a_controls_line_is_its_weakest_part():
-    part = controls.Part("teacher", "forms", "", 0.95, "≥", 0.9)
-    parts = [replace(part, value=9, bound=2), part, replace(part, dataset="faded", value=1, bound=2)]
-    table = controls.controls_table(controls.parts_table([*parts, replace(part, dataset="faded")]))
-    assert table.to_numpy().tolist() == [["teacher", "forms", 0.95, 0.9, True], ["teacher", "faded", 1, 2, False]]
+    lines = [("forms", 9, 2, True), ("forms", 0.95, 0.9, True), ("faded", 0.95, 0.9, True), ("faded", 1, 2, False)]
+    parts = pd.DataFrame(lines, columns=["dataset", "value", "bound", "passed"])
+    table = controls.controls_table(parts.assign(id="teacher", objective="", relation="≥", low=0, high=0))
+    assert table[["dataset", "value"]].to_numpy().tolist() == [["forms", 0.95], ["faded", 1]]
+
+
+@pytest.mark.parametrize("leader", ["docvxqa", "rollout"])
+@pytest.mark.parametrize("best, chosen", [((0.8, 0.9, 1), [0.01, 0.1]), ((0.99, 0.98, 1), [0.1])])
+def test_the_deciding_areas_have_room_whoever_leads(leader, best, chosen):
+    areas = [0.01, 0.1, 0.25]
+    lines = [
+        (a, name, score if name == leader else 0.2)
+        for a, score in zip(areas, best, strict=True)
+        for name in ("docvxqa", "rollout")
+    ]
+    room = controls.room_table(pd.DataFrame(lines, columns=["area", "method", "anls"]), areas)
+    assert np.array(areas)[room.deciding].tolist() == chosen

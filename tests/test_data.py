@@ -10,8 +10,9 @@ import tiny
 from docvxqa.core.errors import StudyError
 from docvxqa.core.example import SPLITS, Example
 from docvxqa.core.settings import DataSettings
-from docvxqa.data.catalogue import examples_fingerprint, load_data
+from docvxqa.data.catalogue import load_data
 from docvxqa.data.docvqa import read_folder
+from docvxqa.data.fingerprints import examples_fingerprint
 from docvxqa.data.funsd import read_funsd
 from docvxqa.data.generated import GENERATED, PRETRAINING_STREAM, generated_examples, rearranged
 from docvxqa.data.own import read_csv

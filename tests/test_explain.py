@@ -35,7 +35,7 @@ def test_the_command_gives_json_and_a_picture_whose_boxes_hold_the_answer(exampl
     exif = Image.Exif()
     exif[0x0112] = 6
     page.rotate(90, expand=True).save(tmp_path / "a page.png", exif=exif)
-    arguments = ["explain", "a page.png", example.question, "--profile", "mini", "--json", "--output", "out.png"]
+    arguments = ["explain", "a page.png", example.question, "--profile", "mini", "--json", "--output", "out.jpg"]
     result = json.loads(subprocess.check_output([sys.executable, "-m", "docvxqa", *arguments], cwd=tmp_path))
     assert result["answer"] == result["masked_answer"] == example.gold and "only its generated pages" in result["note"]
     kept = np.zeros(page.size[::-1], bool)
@@ -45,7 +45,31 @@ def test_the_command_gives_json_and_a_picture_whose_boxes_hold_the_answer(exampl
     assert (
         kept[y0:y1, x0:x1].all() and kept.mean() == pytest.approx(result["pixel_ratio"]) and len(result["boxes"]) <= 3
     )
-    assert Image.open(tmp_path / "out.png").size == page.size
+    assert (Image.open(tmp_path / "out.jpg").size, Image.open(tmp_path / "out.jpg").format) == (page.size, "JPEG")
+    assert [result[name] for name in ("file", "question", "page_size")] == [
+        "a page.png",
+        example.question,
+        [*page.size],
+    ]
+
+
+def test_an_empty_answer_says_that_none_was_found_and_does_not_survive(examples, monkeypatch):
+    monkeypatch.setattr(Pix2StructReader, "answer", lambda *arguments: [""])
+    found = explain(examples[0].load_page(), "Why?", profile="mini", words=[])
+    assert (found.answer, found.survives, found.boxes) == ("", False, []) and str(found).startswith(
+        "No answer was found"
+    )
+
+
+def test_given_words_are_plain_pairs_and_stand_in_for_the_pages_own(examples):
+    page, question = examples[4].load_page(), examples[4].question
+    found = explain(
+        page, question, profile="mini", words=[["mine", list(examples[4].answer_boxes[0])], (" ", (0, 0, 1, 1))]
+    )
+    assert "".join(found.text) == "mine"
+    for words, message in [(["mine"], "no pair of a text and a box"), ([("mine", (10, 10, 90, 30))], "as shares")]:
+        with pytest.raises(StudyError, match=message):
+            explain(page, question, profile="mini", words=words)
 
 
 def test_a_run_trained_in_bf16_explains_in_fp32(tmp_path):

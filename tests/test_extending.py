@@ -8,9 +8,8 @@ import sys
 
 import pandas as pd
 import pytest
-from conftest import ROOT, make
+from conftest import ROOT, make, ran, succeeded
 from docvxqa.store.rows import read_rows
-from test_pipeline import ran, succeeded
 
 PAGE = (ROOT / "docs/extending.md").read_text(encoding="utf-8")
 COMMANDS = re.findall(r"^make .*", PAGE, re.MULTILINE)
@@ -25,10 +24,9 @@ def rows_of(study, stage):
     return read_rows(study / "outputs/smoke" / stage / "rows.parquet")
 
 
-@pytest.fixture(scope="module")
-def study(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("doors") / "study"
-    subprocess.run([sys.executable, "-m", "docvxqa", "init", folder], check=True)
+@pytest.fixture
+def study(copy):
+    folder = copy
     (folder / "data/shop").mkdir(parents=True)
     shutil.copy(folder / "samples/mini-invoice.png", folder / "data/shop/invoice.png")
     for name, content in re.findall(r"```\w+\n# (\S+)\n(.*?)```", PAGE, re.DOTALL):
@@ -40,7 +38,7 @@ def test_a_notebook_by_hand_names_the_command_that_lets_it_run(study):
     def by_hand():
         return subprocess.run([sys.executable, "my_analysis.py"], cwd=study, capture_output=True, text=True)
 
-    shutil.rmtree(study / "outputs", ignore_errors=True)
+    shutil.rmtree(study / "outputs/smoke/controls")
     advice = re.search(r"run: make (.*)", by_hand().stderr)[1]
     succeeded(make(*shlex.split(advice), folder=study))
     assert re.fullmatch(r"\(-?[\d.]+, -?[\d.]+\)\n", succeeded(by_hand()))
@@ -55,8 +53,10 @@ def test_an_own_explainer_is_everywhere_and_its_edit_is_never_missed(study):
 
     runs, code = set(folder.glob("*/runs/*")), (study / "mine.py").read_text()
     (study / "mine.py").write_text(code.replace("255 - np", "np"))
-    assert ran(example(study, "evaluate.explainers")) == ["table1", "report"] and runs == set(folder.glob("*/runs/*"))
-    (study / "mine.py").write_text(code)
+    again = example(study, "evaluate.explainers")
+    assert ran(again) == ["table1", "report"] and runs == set(folder.glob("*/runs/*"))
+    assert "because mine.py changed" in again.stdout
+    assert f"rows measured: {(before.method == 'darkness').sum()} of" in again.stdout
     changed = before[before.iou.ne(rows_of(study, "table1").iou)]
     assert set(changed.method) == {"darkness"}
 
@@ -68,7 +68,7 @@ def test_one_check_alone_measures_only_its_arms(study):
 
 
 def test_two_runs_are_compared_by_settings_and_rows(study):
-    succeeded(example(study, "make table5 PROFILE=smoke"))
+    assert ran(example(study, "make table5 PROFILE=smoke")) == []
     succeeded(example(study, "OUT=other"))
     assert re.search(r"recipe.prior_weight +\| 5.0 +\| 1.0", succeeded(example(study, "make compare")))
     found = pd.read_csv(study / "outputs/compare/differences.csv").query(

@@ -4,20 +4,21 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import threading
 
 import nbformat
 import pytest
 import tiny
 import torch
-from conftest import ROOT, make, wait_for
+from conftest import ROOT, make, succeeded, wait_for
 from docvxqa.core.errors import StudyError
+from docvxqa.store import processes
 from docvxqa.store.profiles import load_settings
 from docvxqa.study.devices import device_notes
 from docvxqa.study.kernel import kernel
 from docvxqa.study.runner import only_run_in
 from filelock import FileLock
-from test_pipeline import succeeded
 
 
 @pytest.mark.parametrize(
@@ -74,13 +75,15 @@ def test_every_stage_runs_at_the_smallest_sizes(tmp_path):
 
 @pytest.mark.parametrize(
     "gpus, driver, told",
-    [(2, True, None), (0, True, "cannot use this machine's GPU driver"), (0, False, "finds no GPU")],
+    [(2, True, None), (0, True, "cannot use the driver"), (0, False, "has no NVIDIA driver")],
 )
 def test_a_paper_run_on_the_cpu_or_with_too_few_gpus_is_told_so(tmp_path, monkeypatch, gpus, driver, told):
     settings = load_settings("paper-docvqa", [f"reader.model={tiny.pix2struct(tmp_path)}"])
     monkeypatch.setattr(torch.cuda, "is_available", lambda: gpus > 0)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
     monkeypatch.setattr(shutil, "which", lambda _: driver)
+    monkeypatch.setattr(torch.version, "cuda", "13.0")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.setenv("LOCAL_WORLD_SIZE", "2")
     notes = device_notes(settings)
     assert told in notes[0] if told else not notes
@@ -88,6 +91,53 @@ def test_a_paper_run_on_the_cpu_or_with_too_few_gpus_is_told_so(tmp_path, monkey
         monkeypatch.setenv("LOCAL_WORLD_SIZE", "3")
         with pytest.raises(StudyError, match="3 processes for 2 GPUs.*PROCESSES=2"):
             device_notes(settings)
+
+
+@pytest.mark.parametrize("variable, value", [("SLURM_GPUS_ON_NODE", "5"), ("CUDA_VISIBLE_DEVICES", "0,1")])
+def test_a_job_that_was_given_gpus_and_cannot_use_them_stops_with_the_remedy(monkeypatch, variable, value):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.version, "cuda", None)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setenv(variable, value)
+    with pytest.raises(StudyError, match="given GPUs.*without CUDA.*rm -r .venv && make setup CONDA="):
+        device_notes(load_settings("smoke"))
+
+
+def test_a_long_wait_for_other_processes_is_told(monkeypatch, capfd):
+    monkeypatch.setattr(processes, "PATIENCE", 0.01)
+    said = []
+    with processes.telling_if_long("the others"):
+        wait_for(lambda: said.append(capfd.readouterr().err) or "still waiting for the others" in "".join(said))
+
+
+@pytest.mark.parametrize(
+    "version, before, builds",
+    [
+        ((3, 10), None, False),
+        ((3, 15), None, False),
+        ((3, 12), None, True),
+        ((3, 12), "broken", True),
+        ((3, 12), "stopped", True),
+        ((3, 12), "whole", False),
+    ],
+)
+def test_set_up_refuses_other_pythons_and_rebuilds_a_half_built_environment(tmp_path, version, before, builds):
+    """This `python3` tells the version that it is given, and only pretends to install."""
+    shutil.copy(ROOT / "Makefile", tmp_path)
+    pretend = f'exec "{sys.executable}" -c "import sys; sys.version_info = {(*version, 0)}; $2"'
+    build = 'mkdir -p .venv/bin; cp "$0" .venv/bin/python; touch built'
+    (tmp_path / "python3").write_text(f'#!/bin/sh\ncase "$1 $2" in -c*) {pretend};; "-m venv") {build};; esac\n')
+    (tmp_path / "python3").chmod(0o755)
+    if before:
+        (tmp_path / ".venv/bin").mkdir(parents=True)
+    if before in ("stopped", "whole"):
+        shutil.copy(tmp_path / "python3", tmp_path / ".venv/bin/python")
+    if before == "stopped":
+        (tmp_path / ".venv.unfinished").touch()
+    environment = {"PATH": f"{tmp_path}:{os.defpath}"}
+    result = subprocess.run(["make", "setup", "CONDA="], cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert (tmp_path / "built").exists() == builds and (tmp_path / ".venv/.ready").exists() == (version == (3, 12))
+    assert version == (3, 12) or result.stderr.startswith("docvxqa needs Python 3.11 to 3.14")
 
 
 def test_the_slurm_job_queues_itself_again_when_its_time_is_nearly_up(tmp_path):

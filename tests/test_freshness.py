@@ -10,8 +10,9 @@ from docvxqa.experiment.explainers import from_pages
 from docvxqa.store import sources
 from docvxqa.store.profiles import load_settings
 from docvxqa.store.sources import source_hash
+from docvxqa.study.notebooks import measuring_hash, notebook_path, read_notebook
 from docvxqa.study.plan import Plan
-from docvxqa.study.stages import STAGES, stage_code
+from docvxqa.study.stages import STAGES
 from docvxqa.study.study import Study
 
 
@@ -23,32 +24,39 @@ def package(tmp_path, monkeypatch):
 
 
 def edit(path, line="EDITED = 1"):
-    path.write_text(f"{path.read_text(encoding='utf-8')}\n{line}\n", encoding="utf-8")
+    text = path.read_text(encoding="utf-8")
+    path.write_text(
+        text.replace('"""', '"""Edited. ', 1) if line == "docstring" else f"{text}\n{line}\n", encoding="utf-8"
+    )
 
 
 @pytest.fixture
 def study(study_copy):
-    return Study(Plan(load_settings("smoke"), study_copy, study_copy / "outputs"), "table1", by_hand=True)
+    return Study(Plan(load_settings("smoke"), study_copy, study_copy / "outputs"), "table1")
 
 
 @pytest.mark.parametrize(
     "module, line, stale",
     [
-        ("recipes/selecting.py", "EDITED = 1", {"run", "table"}),
-        ("method/__init__.py", "EDITED = 1", {"priors", "run", "table"}),
+        ("recipes/selecting.py", "EDITED = 1", {"run", "rows", "table"}),
+        ("method/__init__.py", "EDITED = 1", {"priors", "run", "rows", "table"}),
+        ("experiment/evaluation.py", "EDITED = 1", {"rows", "table"}),
         ("show/charts.py", "EDITED = 1", {"table"}),
-        ("show/drawing.py", "EDITED = 1", {"table"}),
+        ("analysis/statistics.py", "EDITED = 1", {"table"}),
         ("experiment/training.py", "# a comment", set()),
+        ("show/charts.py", "docstring", set()),
+        ("data/pdfs.py", "docstring", set()),
     ],
 )
 def test_an_edit_renames_the_work_that_it_could_change(package, study, monkeypatch, module, line, stale):
-    monkeypatch.setattr("docvxqa.study.study.read_priors", lambda paths: {})
+    monkeypatch.setattr("docvxqa.study.shelves.read_priors", lambda paths: {})
 
     def names():
-        fresh = replace(study)
+        fresh = replace(study, code=measuring_hash(read_notebook(notebook_path("03_table1")), study.plan.root))
         return {
-            "priors": list(fresh.prior_files()),
-            "run": fresh.training_key,
+            "priors": list(fresh.priors.files()),
+            "run": fresh.runs.key,
+            "rows": fresh.evaluator.name,
             "table": fresh.plan.key(STAGES["table1"]),
         }
 
@@ -79,9 +87,9 @@ def test_every_way_to_import_is_followed(package, tmp_path, statement, edited):
 
 @pytest.mark.parametrize("stage, edited", [("controls", "controls.py"), ("report", "report/page.html")])
 def test_an_edit_beside_a_notebook_makes_its_stage_stale(study, study_copy, stage, edited):
-    before = {name: stage_code(STAGES[name], study_copy, study.settings) for name in (stage, "table5")}
+    before = {name: study.plan.code(STAGES[name]) for name in (stage, "table5")}
     edit(study_copy / "notebooks" / edited)
-    assert [name for name in before if stage_code(STAGES[name], study_copy, study.settings) != before[name]] == [stage]
+    assert [name for name in before if study.plan.code(STAGES[name]) != before[name]] == [stage]
 
 
 def test_an_explainer_that_is_inverted_by_hand_gets_its_new_score(study):

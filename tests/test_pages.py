@@ -148,7 +148,7 @@ def test_a_text_layers_boxes_hold_the_ink(tmp_path, turn):
     with pypdfium2.PdfDocument(tiny.pdf(tmp_path / "page.pdf", [["Total due 482.50"]])) as pdf:
         pdf[0].set_rotation(turn), pdf[0].set_cropbox(20, 100, 500, 780), pdf.save(tmp_path / "shown.pdf")
     document = open_document(tmp_path / "shown.pdf")
-    page, words = document.page().convert("L"), document.words()
+    page, words = document.view().picture.convert("L"), document.view().words
     assert [word.text for word in words] == ["Total", "due", "482.50"] and page.getextrema()[0] < 50
     for word in words:
         page.paste(255, tuple(np.round(np.multiply(word.box, page.size * 2) + [-2, -2, 2, 2]).astype(int)))

@@ -14,55 +14,33 @@ import nbformat
 import pandas as pd
 import psutil
 import pytest
-from conftest import ROOT, make, make_command, wait_for
+from conftest import ROOT, make, make_command, ran, succeeded, wait_for
 from docvxqa import cli
+from docvxqa.analysis import QUESTIONS
 from docvxqa.core.columns import ARM, COLUMNS, METRICS
 from docvxqa.core.errors import StudyError
 from docvxqa.core.recipe import OBJECTIVES
+from docvxqa.experiment.runs import load_run
 from docvxqa.store.files import file_hash
 from docvxqa.store.profiles import load_settings
 from docvxqa.store.rows import read_rows, write_rows
+from docvxqa.study.agreement import agreement
 from docvxqa.study.plan import Plan, read_manifest
 from docvxqa.study.stages import STAGES
 from docvxqa.study.study import open_study
 
 from audit.catalogue import DISCREPANCIES
-from report.agreement import agreement
-from report.verdicts import QUESTIONS
 from tools.reference import update_reference
-
-
-def succeeded(result):
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
-
-
-def ran(result):
-    return re.findall(r"^(\S+): running", succeeded(result), re.MULTILINE)
-
-
-@pytest.fixture(scope="module")
-def study(tmp_path_factory):
-    """Made by `docvxqa init` and run whole, with two jobs, beside a kernelspec that cannot start."""
-    scratch = tmp_path_factory.mktemp("pipeline")
-    (scratch / "kernels/python3").mkdir(parents=True)
-    (scratch / "kernels/python3/kernel.json").write_text(
-        '{"argv": ["false"], "display_name": "", "language": "python"}'
-    )
-    subprocess.run([sys.executable, "-m", "docvxqa", "init", folder := scratch / "my study"], check=True)
-    succeeded(
-        make("-j2", "fidelity", "repro", "PROFILE=smoke", folder=folder, JUPYTER_PATH=str(scratch), OMP_NUM_THREADS="1")
-    )
-    return folder
+from tools.reports import remake_all
 
 
 @pytest.fixture
-def copy(study, tmp_path):
-    return shutil.copytree(study, tmp_path / "copy")
+def study(finished):
+    return finished
 
 
 def test_every_stage_leaves_its_notebooks_and_a_full_manifest(study):
-    for stage in (stage for stage in STAGES.values() if not stage.one_check):
+    for stage in (stage for stage in STAGES.values() if not stage.part_of):
         manifest = json.loads((study / "outputs/smoke" / stage.name / "manifest.json").read_text())
         assert {f"{name.split('/')[-1]}.ipynb" for name in stage.notebooks} <= set(manifest["outputs"])
         assert all(
@@ -104,11 +82,35 @@ def test_the_numbered_notebooks_import_at_most_ten_of_the_librarys_modules():
 
 def test_a_failed_control_withholds_its_claims_verdicts_by_name(study):
     controls = pd.read_csv(study / "outputs/smoke/controls/controls.csv")
-    assert list(controls) == ["id", "dataset", "value", "bound", "passed"] and controls.id.nunique() == 7
-    assert not controls[controls.id == "sensitive"].passed.any()  # four questions can detect nothing
-    by_set = pd.read_csv(study / "outputs/smoke/report/claims_by_set.csv").query("id == 'decoder-frozen'")
-    assert list(by_set.dataset) == ["forms", "invoices", "faded"] and set(by_set.verdict) == {"inconclusive"}
-    assert by_set.evidence.str.match(r"Failed on \w+: [^;]*sensitive").all()
+    assert list(controls)[:5] == ["id", "dataset", "value", "bound", "passed"] and controls.id.nunique() == 7
+    assert set(controls[controls.id == "converged"].objective) == {"S", "S+M", "S+M+TI", "cold", "gamma-beta"}
+    assert not controls[controls.id == "learnable"].passed.all()  # four steps teach nothing
+    claims = pd.read_csv(study / "outputs/smoke/report/claims.csv").set_index("id")
+    assert claims.verdict["beats-prior"] == "untestable" and "learnable on" in claims.answer["beats-prior"]
+    assert claims.verdict["decoder-frozen"] == "inconclusive"
+
+
+def test_a_run_ends_with_its_answers_its_agreement_and_its_report(study):
+    said = (study.parent / "said.txt").read_text().split("report: done")[1]
+    assert all(answer in said for answer in pd.read_csv(study / "outputs/smoke/report/claims.csv").answer)
+    assert "table1: not compared: there is no reference" in said and said.endswith("outputs/smoke/report/report.html\n")
+
+
+def test_table_2_tells_the_start_from_the_objective(study):
+    rows = read_rows(study / "outputs/smoke/table2/rows.parquet")
+    masks = rows[rows.area == 0.25].groupby("method").kept.agg(tuple)
+    assert set(masks.index) == {"S", "S+M", "S+M+TI", "cold", "warm-only"} and masks.nunique() == 5
+    (warm_only,) = study.glob("outputs/smoke/table2/runs/warm-only-*")
+    assert not load_run(warm_only).history
+
+
+def test_a_gallery_draws_any_question_by_its_id(study, monkeypatch):
+    monkeypatch.chdir(study)
+    opened = open_study("table1", "smoke", [], "outputs")
+    assert opened.gallery([opened.data.test[-1].key]).data.startswith(b"\x89PNG")
+    for name, message in {"forms-test-0-0": "Several.*forms/forms-test-0-0 or faded/", "gone": "No test"}.items():
+        with pytest.raises(StudyError, match=message):
+            opened.gallery([name])
 
 
 def test_controls_can_be_measured_on_a_set_that_the_tables_leave_out(copy):
@@ -125,7 +127,7 @@ def test_an_objective_without_the_prior_never_sees_it(study, monkeypatch, tmp_pa
     for objective, source in product(("S+M", "S+M+TI"), ("both", "evidence")):
         recipe = opened.settings.recipe.but(**OBJECTIVES[objective], prior_source=source)
         training = opened.settings.train.model_copy(update={"steps": 1, "head_lr": 0})  # only a warm start moves it
-        heads[objective, source] = opened.trainer.train(recipe, 0, training, tmp_path / "progress").head[0].weight
+        heads[objective, source] = opened.runs.trainer.train(recipe, 0, training, tmp_path / "progress").head[0].weight
     assert [heads[name, "both"].equal(heads[name, "evidence"]) for name in ("S+M", "S+M+TI")] == [True, False]
 
 
@@ -177,9 +179,9 @@ def test_after_a_kill_and_a_full_disk_the_rerun_gives_the_same_results(study, co
     assert full.returncode and "File too large" in full.stderr and "Traceback" not in full.stderr
     assert [path.name for path in (folder / "train").iterdir()] == ["runs"]
 
-    assert ran(make(*arguments, folder=copy)) == ["train", "controls", "table5"]
+    assert ran(make(*arguments, folder=copy)) == ["train", "table5"]
     assert finished.stat().st_mtime_ns == written
-    for path in [*folder.glob("train/runs/*"), folder / "table5/rows.parquet"]:
+    for path in [*folder.glob("train/runs/**/*.safetensors"), folder / "table5/rows.parquet"]:
         assert path.read_bytes() == (study / path.relative_to(copy)).read_bytes()
 
 
@@ -277,41 +279,74 @@ def test_a_reference_of_real_pages_has_no_answers_and_can_still_be_compared(copy
     ours, theirs = (read_rows(folder / "table1/rows.parquet") for folder in (plan.folder, plan.reference))
     assert not (ours.prediction == theirs.prediction).any() and (plan.reference / "report").is_dir()
     pd.testing.assert_frame_equal(ours.drop(columns="prediction"), theirs.drop(columns="prediction"))
+    rewritten(plan.reference / "table1/manifest.json", finished="earlier")
     assert agreement(plan.folder / "table1", plan.reference / "table1")["same answer, same seed"] == "100.0%"
     write_rows(plan.folder / "table1/rows.parquet", ours.assign(prediction=ours.prediction + " more"))
     assert agreement(plan.folder / "table1", plan.reference / "table1")["same answer, same seed"] == "0.0%"
 
 
-def test_agreement_with_a_reference_can_fail(study, copy):
+def rewritten(path, **changes):
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+def test_a_run_is_never_compared_with_its_own_copy_and_what_is_not_compared_is_no_yes(study, copy):
     ours, reference = study / "outputs/smoke/table1", copy / "outputs/smoke/table1"
+    assert agreement(ours, reference)["agrees"] == "not compared: this run is the reference"
+    rewritten(reference / "manifest.json", finished="earlier")
     assert agreement(ours, reference)["agrees"] == "yes"
+    for path in reference.glob("*.verdict.json"):
+        path.unlink()
+    assert agreement(ours, reference)["agrees"].startswith("not compared")
+
+
+@pytest.mark.parametrize(
+    "changes, agrees, told",
+    [
+        ({"difference": 0.2, "low": 0.1, "high": 0.3}, "yes", "none"),
+        ({"difference": 0.9, "low": 0.8, "high": 1.0}, "no", "utility-cost"),
+        ({"verdict": "supported"}, "in its differences, but not in every verdict", "none"),
+    ],
+)
+def test_agreement_names_the_differences_that_moved_by_more_than_chance(study, copy, changes, agrees, told):
+    reference = copy / "outputs/smoke/table1"
+    rewritten(reference / "manifest.json", finished="earlier")
+    rewritten(reference / "utility-cost.verdict.json", **changes)
+    found = agreement(study / "outputs/smoke/table1", reference)
+    assert found["agrees"] == agrees and found["moved by more than chance"].startswith(told)
+
+
+@pytest.mark.parametrize("bf16, agrees", [(False, "no"), (True, "yes")])
+def test_a_method_without_training_must_keep_its_mean_in_the_same_precision(study, copy, bf16, agrees):
+    reference = copy / "outputs/smoke/table1"
+    settings = read_manifest(reference)["settings"]
+    rewritten(
+        reference / "manifest.json",
+        finished="earlier",
+        settings=settings | {"reader": settings["reader"] | {"bf16": bf16}},
+    )
     rows = read_rows(reference / "rows.parquet")
     write_rows(reference / "rows.parquet", rows.assign(anls=rows.anls + 0.06 * (rows.method == "rollout")))
-    assert agreement(ours, reference)["agrees"] == "no"
+    assert agreement(study / "outputs/smoke/table1", reference)["agrees"].split(":")[0] == agrees
 
 
-@pytest.mark.parametrize("shift, verdict", [(0.04, "yes"), (-0.04, "yes"), (0.06, "no")])
-def test_other_seeds_must_give_the_same_headline_means_however_they_spread(study, tmp_path, shift, verdict):
-    source = study / "outputs/smoke/table5"
-    rows = read_rows(source / "rows.parquet")
-    for name, anls, seed in (("then", 0.4, 0), ("now", 0.4 + shift, 5)):
-        shutil.copytree(source, tmp_path / name)
-        seeds = [rows.assign(seed=seed, anls=anls), rows.assign(seed=seed + 1, anls=anls + 0.3)]
-        write_rows(tmp_path / name / "rows.parquet", pd.concat(seeds))
-    found = agreement(tmp_path / "now", tmp_path / "then")
-    assert (found["agrees"], found["largest change in a headline mean"]) == (verdict, f"{abs(shift):.3f}")
+def test_judging_a_fresh_reference_again_changes_no_verdict_and_no_table(copy, monkeypatch):
+    monkeypatch.chdir(copy)
+    update_reference(plan := Plan(load_settings("smoke"), copy, copy / "outputs"))
+    remake_all(copy)
+    remade = {
+        name for path in plan.reference.rglob("manifest.json") for name in read_manifest(path.parent).get("remade", ())
+    }
+    assert remade == {"agreement.csv", "report.html"}
 
 
-@pytest.mark.parametrize("every, verdict", [(20, "yes"), (2, "no")])
-def test_another_precision_is_compared_by_its_answers(study, copy, every, verdict):
-    ours, reference = study / "outputs/smoke/table1", copy / "outputs/smoke/table1"
-    manifest = json.loads((reference / "manifest.json").read_text())
-    manifest["settings"]["reader"]["bf16"] = True
-    (reference / "manifest.json").write_text(json.dumps(manifest))
-    rows = read_rows(reference / "rows.parquet")
-    rows.loc[::every, ["prediction", "anls"]] = "another", 0.123
-    write_rows(reference / "rows.parquet", rows)
-    assert agreement(ours, reference)["agrees"] == f"{verdict} (untrained methods only, in another precision)"
+def test_a_folder_made_by_init_never_writes_into_the_package(copy, monkeypatch, tmp_path):
+    (shipped := tmp_path / "smoke.safetensors").write_text("as installed")
+    monkeypatch.setattr("tools.reference.shipped_run", lambda profile: shipped)
+    update_reference(plan := Plan(load_settings("smoke"), copy, copy / "outputs"))
+    assert shipped.read_bytes() == b"as installed"
+    monkeypatch.setattr("tools.reference.is_checkout", lambda root: True)
+    update_reference(plan)
+    assert shipped.read_bytes() != b"as installed"
 
 
 @pytest.mark.parametrize(
@@ -329,6 +364,7 @@ def test_another_precision_is_compared_by_its_answers(study, copy, every, verdic
         (["--profile=smoke", "--set=checkpoint=gone.pth"], "gone.pth does not exist"),
         (["--profile=smoke", "--set=data.sets.form.test=2"], "'form' is not one of forms, invoices"),
         (["--profile=smoke", "--set=evaluate.explainers=[mine:my_map]"], "needs mine.py in"),
+        (["--profile=smoke", "--set=evaluate.explainers=[mine:baselines]"], "is named baselines"),
         (["--profile=smoke", "--upstream=nowhere"], "neither a folder nor a git URL"),
     ],
 )
@@ -339,7 +375,9 @@ def test_a_mistake_stops_the_run_at_once_with_one_line(study_copy, monkeypatch, 
     assert not list(study_copy.glob("outputs/*/*/"))
 
 
-def test_the_named_freezing_arm_alone_is_judged_in_all_three_ways(copy):
-    succeeded(make("discrepancies/freezing", "PROFILE=smoke", "SET=discrepancies.train=named", folder=copy))
+def test_the_named_freezing_arm_alone_is_judged_in_all_three_ways_from_the_whole_audits_rows(copy):
+    said = succeeded(make("discrepancies/freezing", "PROFILE=smoke", "SET=discrepancies.train=named", folder=copy))
     table = pd.read_csv(copy / "outputs/smoke/discrepancies/freezing/freezing.csv")
     assert len(table) == 3 and table.difference.notna().all()
+    assert re.search(r"freezing: done in \d+ s \(rows measured: 0 of", said)
+    assert "(decoder-frozen: inconclusive)" in said and said.endswith("freezing/4_freezing.ipynb\n")

@@ -8,7 +8,7 @@ import pytest
 import tiny
 import torch
 from colpali_engine.models import ColIdefics3Processor
-from conftest import ROOT, make
+from conftest import ROOT, make, succeeded
 from docvxqa import explain
 from docvxqa.core.folders import WEIGHTS
 from docvxqa.data.catalogue import load_data
@@ -20,11 +20,10 @@ from docvxqa.models.loading import load_prior, load_reader
 from docvxqa.models.smolvlm import INSTRUCTION, picture_of
 from docvxqa.store.profiles import load_settings
 from docvxqa.store.rows import read_rows
+from docvxqa.study.agreement import without_answers
 from PIL import Image
-from test_pipeline import succeeded
 from test_priors import on, token_numbers
 
-from report.agreement import without_answers
 from tools.samples import invoice
 
 pytestmark = pytest.mark.real

@@ -11,10 +11,10 @@ from docvxqa.core.folders import WEIGHTS
 from docvxqa.store.files import file_hash
 from docvxqa.store.profiles import load_settings
 from docvxqa.store.rows import read_rows
+from docvxqa.study.agreement import set_up_of
 from docvxqa.study.plan import MANIFEST, read_manifest
 from markupsafe import escape
 
-from report.agreement import set_up_of
 from report.matrix import SUMMARIES, summary_of, what_held
 from report.verdicts import QUESTIONS
 from tools.reports import GENERATED_BLOCK, verdicts_in, with_generated_tables

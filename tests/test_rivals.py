@@ -6,16 +6,15 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
-from docvxqa.core.settings import EvaluateSettings
 from docvxqa.experiment.evaluation import Selection, evaluate_batch
-from docvxqa.experiment.own_explainers import own_explainer
+from docvxqa.experiment.own_explainers import from_function
+from docvxqa.experiment.rivals import FUNCTIONS, occlusion
 from docvxqa.recipes.selecting import Rules
-from rivals import occlusion
 
 
 @pytest.mark.parametrize("name, area", [("answer-lookup", 0.01), ("relative-attention", 0.1), ("occlusion", 0.25)])
 def test_each_finds_the_models_answer_without_seeing_the_gold_one(reader, examples, name, area):
-    explainer = own_explainer(EvaluateSettings().functions[name], reader)
+    explainer = from_function(FUNCTIONS[name], name, reader)
     batch = reader.prepare([replace(example, answers=("never said",)) for example in examples])
     rows = evaluate_batch(batch, explainer, {"base": (reader, [Selection(area=area)])}, Rules(), 50)
     assert pd.DataFrame(rows).answer_recall.mean() > 0.8

@@ -1,34 +1,44 @@
-"""What a release stored must open in every later one. Format version 1 wrote tests/format_1/: never remake it."""
+"""What a release stored must open in every later one. Format version N wrote tests/format_N/: never remake those."""
 
 import io
 import json
+import re
 import shutil
 from pathlib import Path
 
+import mistune
 import openpyxl
 import pandas as pd
 import pytest
 import tiny
 import torch
+from bs4 import BeautifulSoup
 from docvxqa import explain
+from docvxqa.analysis.claims import read_controls
 from docvxqa.analysis.summary import summarise
 from docvxqa.core.columns import COLUMNS
 from docvxqa.core.errors import StudyError
+from docvxqa.core.folders import WEIGHTS
+from docvxqa.core.recipe import Recipe
+from docvxqa.core.settings import ReaderSettings
 from docvxqa.data.generated import generated_examples
 from docvxqa.experiment.priors import prior_lookup, read_priors
-from docvxqa.experiment.runs import load_run
+from docvxqa.experiment.runs import load_run, save_run
 from docvxqa.store import files
 from docvxqa.store.profiles import load_settings
-from docvxqa.store.rows import read_rows, write_rows
+from docvxqa.store.rows import read_csv, read_rows, write_csv, write_rows
 from docvxqa.store.tensors import DamagedFile, load_tensors, save_tensors
-from docvxqa.study.plan import altered_outputs, read_manifest
+from docvxqa.study.agreement import agreement
+from docvxqa.study.plan import altered_outputs, read_manifest, read_verdicts
 
 from report import exports
-from report.agreement import agreement
+from tools.judging import judge_again
 from tools.reference import may_publish
 
 OLD = Path(__file__).with_name("format_1")
 (RUN,) = OLD.glob("train/runs/*.safetensors")
+SECOND = OLD.with_name("format_2")
+(SECOND_RUN,) = SECOND.glob("train/runs/*.safetensors")
 EXAMPLE = generated_examples("forms", "test", 1)[0]
 
 
@@ -86,11 +96,38 @@ def test_damage_is_noticed_and_named(tmp_path, damage):
         load_tensors(path)
 
 
-def test_a_run_of_another_reader_is_called_stale(tmp_path, capsys):
-    tensors, notes = load_tensors(RUN)
-    save_tensors(tmp_path / "run", tensors, **notes | {"models": {"reader": "mini-reader@other"}})
-    load_run(tmp_path / "run")
-    assert "trained on mini-reader@other" in capsys.readouterr().err
+def test_a_run_is_refused_on_other_weights_and_accepted_on_a_copy_of_its_own(tmp_path):
+    model = shutil.copytree(WEIGHTS / "mini-reader-2", tmp_path / "copy")
+    save_run(load_run(SECOND_RUN), tmp_path / "run", ReaderSettings(), models=load_tensors(SECOND_RUN)[1]["models"])
+    assert load_run(tmp_path / "run", model=str(model))
+    for changes, message in [
+        ({"model": "mini-reader"}, "it was mini-reader-2@"),
+        ({"weights": "LICENSE"}, "reader.weights"),
+    ]:
+        with pytest.raises(StudyError, match=f"trained on another reader: {message}"):
+            load_run(tmp_path / "run", **changes)
+
+
+def test_version_2_priors_runs_results_and_profiles_open(study_copy):
+    maps = prior_lookup(read_priors([SECOND / "priors.safetensors"]))(EXAMPLE)
+    assert maps.answer.shape == EXAMPLE.load_page.sheet.shape and maps.answer.max() == 1
+    assert len(load_run(SECOND_RUN).history) == 6 and load_run(SECOND_RUN).recipe == Recipe()
+    assert explain(EXAMPLE.load_page(), EXAMPLE.question, run=SECOND_RUN).answer == EXAMPLE.gold
+    assert not altered_outputs(SECOND / "table5")
+    stored = pd.read_csv(SECOND / "table5/table.csv").filter(regex="^(?!.*_(low|high)$|arm$)")
+    remade = summarise(read_rows(SECOND / "table5/rows.parquet"))
+    pd.testing.assert_frame_equal(remade[stored.columns], stored, check_dtype=False)
+    assert read_controls(SECOND).id.nunique() == 7
+    shutil.copy(SECOND / "profile.yaml", study_copy / "params/old.yaml")
+    assert load_settings("old").evaluate.ks == [1, 3, 10]
+
+
+def test_version_2_verdicts_are_withdrawn_and_its_rows_are_judged_again(tmp_path):
+    folder = shutil.copytree(SECOND, tmp_path / "old")
+    assert list(folder.glob("table5/*.verdict.json")) and not read_verdicts(folder / "table5")
+    judge_again(folder, Path(), pilot=False)
+    assert [record["id"] for record in read_verdicts(folder / "table5")] == ["k-monotone", "k3-best"]
+    assert not altered_outputs(folder / "table5")
 
 
 def test_awkward_answers_survive_storing_and_stay_text_in_the_workbook(tmp_path):
@@ -104,8 +141,23 @@ def test_awkward_answers_survive_storing_and_stay_text_in_the_workbook(tmp_path)
 
 
 def test_latex_is_escaped():
-    text = exports.latex(pd.DataFrame({"a_b": ["50% & $1†"]}), "x_y").decode()
+    text = exports.latex(pd.DataFrame({"a_b": ["50% & $1†", "[a] <b> | c"]}), "x_y").decode()
     assert r"50\% \& \$1$^\dagger$" in text and r"a\_b" in text and r"x\_y" in text
+    assert r"{[}a{]} \textless{}b\textgreater{} \textbar{} c" in text
+
+
+def test_markdown_shows_a_users_text_as_it_is():
+    texts = ["a|b", "<b>x</b>", "NA", "=1+1", "*a* _b_ `c`", "[a](b)", "0.5 [0.4, 0.6]", "a\\", "007"]
+    page = mistune.html(exports.markdown(pd.DataFrame({"dataset": texts}), "<i>").decode())
+    soup = BeautifulSoup(page, "html.parser")
+    assert [cell.text for cell in soup("td")] == texts and soup.p.text == "<i>"
+
+
+def test_a_csv_holds_no_formula_and_reads_back_as_it_was(tmp_path):
+    table = pd.DataFrame({"dataset": ["=1+1", "@a", "-b", "'=c", "NA", "2025"], "value": -1.5})
+    write_csv(tmp_path / "table.csv", table)
+    assert (tmp_path / "table.csv").read_text().splitlines()[1:4] == ["'=1+1,-1.5", "'@a,-1.5", "'-b,-1.5"]
+    pd.testing.assert_frame_equal(read_csv(tmp_path / "table.csv"), table)
 
 
 def test_real_pages_are_never_published():
@@ -113,10 +165,11 @@ def test_real_pages_are_never_published():
     assert [name for name in names if may_publish(name, generated=False)] == names[:2]
 
 
-@pytest.mark.parametrize("change, alike", [({"objectives": ["S+M+TI"]}, True), ({"steps": 12345}, False)])
-def test_a_version_1_result_is_compared_unless_it_was_trained_otherwise(tmp_path, change, alike):
+@pytest.mark.parametrize(
+    "change, why", [({"objectives": ["S+M+TI"]}, "no measured claim"), ({"steps": 12345}, "trained")]
+)
+def test_a_version_1_result_says_why_it_is_not_compared(tmp_path, change, why):
     ours, manifest = shutil.copytree(OLD / "table5", tmp_path / "table5"), read_manifest(OLD / "table5")
-    assert manifest["settings"]["train"] | change != manifest["settings"]["train"]
     manifest["settings"]["train"] |= change
-    (ours / "manifest.json").write_text(json.dumps(manifest))
-    assert agreement(ours, OLD / "table5")["agrees"].startswith("yes" if alike else "not comparable")
+    (ours / "manifest.json").write_text(json.dumps(manifest | {"finished": "later"}))
+    assert re.match(f"not compared: .*{why}", agreement(ours, OLD / "table5")["agrees"])

@@ -1,30 +1,45 @@
 """The claims that the notebooks state, on made-up rows."""
 
 import re
+from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
 import pytest
-from docvxqa.analysis.claims import CONTROL_COLUMNS, MASK
+from conftest import ROOT
+from docvxqa.analysis import QUESTIONS
+from docvxqa.analysis.claims import CONTROL_COLUMNS, MASK, Footing, read_controls
+from docvxqa.analysis.differences import Difference, difference
+from docvxqa.analysis.paper import read_paper_values
+from docvxqa.analysis.statistics import Estimate
 from docvxqa.analysis.summary import summarise
-from docvxqa.analysis.verdicts import Finding, difference
+from docvxqa.analysis.verdicts import Finding
 from docvxqa.core.columns import SELECTION
 from docvxqa.core.settings import BASELINES, RIVALS
+from docvxqa.store.rows import write_csv
 from docvxqa.study.stages import STUDIES
 
-from audit.arms import effects_table, ranked_effects
-from report.verdicts import QUESTIONS
+from audit.effects import effects_table, ranked_effects
 from tools.stated_claims import stated_claims, stated_in
 
-METRICS = ["accuracy", "anls", "pixel_ratio", "context_recall", "answer_recall"]
+METRICS = ["accuracy", "anls", "pixel_ratio", "context_recall", "answer_recall", "survives"]
 CLAIMS = {name.removeprefix("fidelity/"): claim for name, (_, claim) in stated_claims().items()}
+PAPER = read_paper_values(ROOT)
 
 
-def judge_claim(name, rows, controls=None):
-    return CLAIMS[name].measured(rows) if controls is None else CLAIMS[name].judged(rows, controls)
+def controls(**failing):
+    """Every control passes on `a`, `b` and the stress set, but for the one named for a set."""
+    names = (*MASK, "sensitive")
+    lines = [(name, d, 0.25, 0.5, failing.get(d) != name, 0, 1, "") for name in names for d in ("a", "b", "faded")]
+    return pd.DataFrame(lines, columns=CONTROL_COLUMNS)
 
 
-def made_up(method="docvxqa", setting="area=0.1", documents=30, per_document=2, seeds=(0, 1), **columns):
+def judge_claim(name, rows, measured=None, **footing):
+    return CLAIMS[name].judged(rows, Footing(controls() if measured is None else measured, PAPER, **footing))
+
+
+def made_up(method="docvxqa", setting="area=0.1", documents=30, per_document=6, seeds=(0, 1), **columns):
     """Questions differ widely, and equally in every arm, so that only a paired test can see a small shift."""
     difficulty = np.random.default_rng(0).uniform(0.2, 0.6, documents)
     rows = pd.DataFrame(
@@ -36,20 +51,31 @@ def made_up(method="docvxqa", setting="area=0.1", documents=30, per_document=2, 
     shifted = {metric: rows.level + columns.pop(metric, 0) for metric in METRICS}
     given = dict(re.findall(r"(\w+)=(\S+)", setting))
     typed = {name: float(given.get(name, "nan")) for name in SELECTION}
-    return rows.assign(method=method, setting=setting, judge="base", **shifted | typed | columns)
+    return rows.assign(method=method, setting=setting, **{"judge": "base"} | shifted | typed | columns)
 
 
 def rows_for(claim, e):
     """Rows in which the claim holds by `e`: a negative one reverses it."""
+    return pd.concat(arms_by_claim(e)[claim], ignore_index=True)
+
+
+@cache
+def arms_by_claim(e):
     ks = {k: f"threshold=0.7 k={k}" for k in (1, 3, 10)}
+    whole = made_up("unmasked-base", "unmasked", seeds=[-1]).assign(accuracy=lambda rows: 1.0 * (rows.level > 0.3))
+    against_all = [made_up(anls=e, survives=e), whole, *(made_up(name, seeds=[-1]) for name in (*BASELINES, *RIVALS))]
+    minimality = [made_up("S", "cut=0.5"), made_up("S+M", "cut=0.5", accuracy=-e, pixel_ratio=-e)]
     arms = {
-        "beats-baselines": [made_up(anls=e), *(made_up(name, seeds=[-1]) for name in BASELINES)],
-        "beats-rivals": [made_up(anls=e), *(made_up(name, seeds=[-1]) for name in RIVALS)],
-        "minimality-collapses": [made_up("S", "cut=0.5"), made_up("S+M", "cut=0.5", accuracy=-e, pixel_ratio=-e)],
-        "prior-restores": [made_up("S+M", "cut=0.5"), made_up("S+M+TI", "cut=0.5", **dict.fromkeys(METRICS, e))],
-        "k-monotone": [made_up(setting=name, **dict.fromkeys(METRICS, e * k)) for k, name in ks.items()],
-        "k3-best": [made_up(setting=name, anls=e * (k == 3)) for k, name in ks.items()],
-        "boxes-help": [made_up(setting="threshold=0.7"), made_up(setting=ks[3], anls=e, pixel_ratio=-e)],
+        **dict.fromkeys(["beats-baselines", "beats-prior", "explains-the-model", "beats-rivals"], against_all),
+        **dict.fromkeys(["minimality-collapses", "minimality-costs"], minimality),
+        "prior-restores": [
+            made_up(name, "cut=0.5", accuracy=e * (name == "cold")) for name in ("S+M", "cold", "S+M+TI", "warm-only")
+        ],
+        "k-monotone": [made_up(setting=name, anls=e * (k == 10)) for k, name in ks.items()],
+        "boxes-help": [
+            *(made_up(name, "threshold=0.7") for name in ("docvxqa", "bare-mask")),
+            made_up("released-boxes", ks[3], anls=e),
+        ],
         "utility-cost": [
             made_up("unmasked-base", "unmasked", seeds=[-1]),
             made_up("unmasked-trained", "unmasked", accuracy=-e),
@@ -77,42 +103,138 @@ def rows_for(claim, e):
     for name, (arm, shift) in {
         "decoder-frozen": ("decoder-frozen", e),
         "gamma-beta": ("gamma-beta", -e),
+        "gamma-beta-area": ("gamma-beta", -e),
         "cold-start": ("warm-start", -e),
     }.items():
         arms[name] = [
-            made_up(setting=f"arm={side} {selection}", arm=side, anls=shift * (side == arm)).assign(judge="trained")
+            made_up(
+                setting=f"arm={side} {selection}",
+                arm=side,
+                ink_kept=0.2,
+                judge="trained",
+                **dict.fromkeys(["anls", "pixel_ratio"], shift * (side == arm)),
+            )
             for side in (arm, "corrected")
-            for selection in (ks[3], "cut=0.5")
+            for selection in (ks[3], "cut=0.5", "area=0.05")
         ]
-    return pd.concat(arms[claim])
+    return arms
 
 
-@pytest.mark.parametrize("effect, verdict", [(0.02, "supported"), (-0.02, "contradicted"), (0, "inconclusive")])
-@pytest.mark.parametrize("claim", CLAIMS)
-def test_every_claim_can_get_every_verdict(claim, effect, verdict):
-    assert judge_claim(claim, rows_for(claim, effect)).verdict == verdict
+@pytest.mark.parametrize("effect, verdict", [(0.1, "supported"), (-0.1, "contradicted"), (0.002, "negligible")])
+@pytest.mark.parametrize("claim", [name for name in CLAIMS if name != "k3-best"])
+def test_every_claim_follows_its_rows_and_never_prints_its_own_wording_as_the_answer(claim, effect, verdict):
+    found = judge_claim(claim, rows_for(claim, effect))
+    verdict = "supported" if (claim, verdict) == ("decoder-frozen", "contradicted") else verdict  # either way counts
+    assert found.verdict == verdict and found.answer.startswith("Yes" if verdict == "supported" else "No")
+    assert found.claim not in found.answer
 
 
 def test_the_notebooks_state_every_claim():
     assert set(CLAIMS) == {*QUESTIONS, "beats-rivals", "cold-start", *STUDIES}
 
 
-def test_one_fall_contradicts_a_monotone_rise():
-    rows = rows_for("k-monotone", 0.02)
-    rows.loc[rows.setting.str.endswith("k=3"), "anls"] -= 0.1
-    finding = judge_claim("k-monotone", rows)
-    assert finding.verdict == "contradicted" and finding.evidence.startswith("k=3 − k=1: ANLS -0.060")
+def test_the_papers_effects_come_from_its_values():
+    effects = {name: judge_claim(name, made_up().iloc[:0]).paper_effect for name in QUESTIONS}
+    assert {name: effect for name, effect in effects.items() if effect} == {
+        "beats-prior": 0.04,
+        "minimality-collapses": -0.98,
+        "minimality-costs": -0.32,
+        "prior-restores": 0.19,
+        "k-monotone": 0.08,
+        "utility-cost": -0.05,
+    }
 
 
-def test_few_documents_or_no_rows_are_inconclusive():
+def finding(value, margin, paper, start=0.5):
+    found = Estimate(value, ((0.0, 4), ((margin / 1.984217) ** 2, 99)), 200, 100, 5, 0.0)
+    return Finding("", "", [Difference("", "anls", found, cause="this", start=start)], paper_effect=paper)
+
+
+@pytest.mark.parametrize(
+    "value, margin, paper, verdict, answer",
+    [
+        (0.009, 0.01, None, "negligible", "No: this changes the score by less than 0.02."),
+        (0.02, 0.005, 0.02, "negligible", "No: this changes the score by less than 0.03."),
+        (0.1, 0.05, 0.1, "supported", "Yes: this raises the score by 0.10."),
+        (0.1, 0.05, 0.3, "supported", "Yes: this raises the score by 0.10, a smaller effect than the paper's 0.30."),
+        (0.1, 0.05, 0.04, "supported", "Yes: this raises the score by 0.10, a larger effect than the paper's 0.04."),
+        (
+            -0.1,
+            0.05,
+            0.04,
+            "contradicted",
+            "No, the opposite with these stand-in models: this lowers the score by 0.10.",
+        ),
+        (0.02, 0.06, 0.19, "not-seen", "Not with these stand-in models: this changes the score by between −0.04 and"),
+        (
+            0.04,
+            0.06,
+            0.04,
+            "inconclusive",
+            "Too close to call: this changes the score by between −0.02 and +0.10, and about 300 documents would",
+        ),
+        (0.02, 0.06, None, "inconclusive", "Too close to call"),
+    ],
+)
+def test_the_rule_line_by_line(value, margin, paper, verdict, answer):
+    found = finding(value, margin, paper)
+    assert found.verdict == verdict and found.answer.startswith(answer)
+
+
+def test_a_claim_of_gain_is_untestable_at_the_ceiling_and_one_of_loss_is_not():
+    at_ceiling = finding(0.0, 0.001, None, start=0.99)
+    assert at_ceiling.verdict == "untestable" and "no room to rise" in at_ceiling.answer
+    assert replace(at_ceiling.differences[0], expected=-1).verdict() == "negligible"
+
+
+def test_the_least_favourable_rival_decides_with_its_own_plain_interval():
+    rows = rows_for("beats-baselines", 0.1)
+    rows.loc[rows.method == "rollout", "anls"] += np.tile([0.3, 0.1], 90)
+    record = judge_claim("beats-baselines", rows).record()
+    plain = difference("", rows[rows.method == "docvxqa"], rows[rows.method == "rollout"], "anls").estimate.interval()
+    assert record["verdict"] == "contradicted" and (record["low"], record["high"]) == pytest.approx(plain)
+
+
+def test_only_the_deciding_areas_decide():
+    rows = rows_for("beats-baselines", 0.1).assign(deciding=True)
+    others = rows_for("beats-baselines", -0.3).assign(area=0.25, deciding=False)
+    assert judge_claim("beats-baselines", pd.concat([rows, others])).record()["difference"] == pytest.approx(0.1)
+
+
+def test_the_priors_lead_is_split_by_whether_the_model_was_right():
+    rows = rows_for("beats-prior", 0)
+    rows.loc[(rows.method == "prior") & (rows.level <= 0.3), "anls"] += 0.4
+    assert re.search(r"is right, \+0.000 .* is wrong, −0.400 ", judge_claim("beats-prior", rows).evidence)
+    table = stated_in("03_table1")["outcome_table"](rows).query("comparison == 'docvxqa − prior' and metric == 'ANLS'")
+    assert table.set_index("model").difference.to_dict() == pytest.approx({"right": 0, "wrong": -0.4})
+
+
+@pytest.mark.parametrize(
+    "claim, changed, reason",
+    [
+        ("k3-best", lambda _: made_up(), "does not say how much"),
+        ("prior-restores", lambda rows: rows[rows.method != "cold"], "differ in two things"),
+        ("boxes-help", lambda rows: rows[rows.method != "released-boxes"], "released code's rule"),
+        ("boxes-help", lambda rows: rows.assign(anls=rows.anls + 0.2 * (rows.method == "bare-mask")), "two ways"),
+        ("utility-cost", lambda rows: rows.assign(reader_trained=False), "reader is frozen"),
+        ("decoder-frozen", lambda rows: rows.assign(ink_kept=0.83), "most of the page's ink in view"),
+        ("gamma-beta", lambda rows: rows[rows.arm == "corrected"], "no arm"),
+    ],
+)
+def test_rows_that_cannot_decide_a_claim_say_why(claim, changed, reason):
+    found = judge_claim(claim, changed(None if claim == "k3-best" else rows_for(claim, 0.1)))
+    assert found.verdict == "untestable" and reason in found.answer
+
+
+def test_the_papers_own_three_boxes_win_at_no_price():
+    prices = stated_in("05_table5")["prices_table"](rows_for("k-monotone", 0.1), PAPER).set_index(["dataset", "k"])
+    assert prices.loc["the paper's DocVQA"].lowest_price.to_dict() == pytest.approx({1: 0.75, 4: 1 / 3, 100: 0})
+
+
+def test_few_documents_are_inconclusive_and_a_pilot_gives_no_verdict():
     few = difference("", made_up(documents=9, anls=0.3), made_up(documents=9), "anls")
-    assert Finding("", "", [few]).verdict == judge_claim("prior-restores", None).verdict == "inconclusive"
-
-
-def controls(**failing):
-    """Every control passes on `a`, `b` and the stress set, but for the one named for a set."""
-    lines = [(name, d, 0.25, 0.5, failing.get(d) != name) for name in (*MASK, "sensitive") for d in ("a", "b", "faded")]
-    return pd.DataFrame(lines, columns=CONTROL_COLUMNS)
+    assert Finding("", "", [few]).verdict == "inconclusive"
+    assert "pilot" in judge_claim("k-monotone", rows_for("k-monotone", 0.1), pilot=True).answer
 
 
 def on_sets(claim, **effects):
@@ -120,28 +242,43 @@ def on_sets(claim, **effects):
     return pd.concat(rows.assign(document_id=rows.dataset + rows.document_id) for rows in sets)
 
 
-@pytest.mark.parametrize("claim", [CLAIMS[name] for name in QUESTIONS], ids=lambda claim: claim.id)
-def test_a_claim_gets_no_verdict_where_a_control_that_it_needs_fails(claim):
-    rows = on_sets(claim.id, a=-0.02, b=0.02)
+@pytest.mark.parametrize("claim", [name for name in QUESTIONS if name != "k3-best"])
+def test_a_failed_control_speaks_for_the_model_on_every_data_set(claim):
+    rows = on_sets(claim, b=0.1)
     for control in (*MASK, "sensitive"):
-        found, needed = claim.by_set(rows, controls(a=control)), control in claim.needs
-        assert (found["a"].verdict, found["b"].verdict) == ("inconclusive" if needed else "contradicted", "supported")
-        assert (f"Failed on a: {control} (0.25, bound 0.5)." in found["a"].evidence) == needed
+        found, needed = judge_claim(claim, rows, controls(a=control)), control in CLAIMS[claim].needs
+        assert (found.verdict, f"{control} on a" in found.answer) == ("untestable" if needed else "supported", needed)
 
 
-def test_a_pooled_verdict_leaves_out_the_stress_set_and_sets_that_fail():
-    rows = on_sets("k3-best", a=-0.1, b=0.02, faded=-0.5)
-    pooled = judge_claim("k3-best", rows, controls(a="teacher"))
-    assert pooled.verdict == "supported" and "On b. Failed on a: teacher" in pooled.evidence
-    assert judge_claim("k3-best", rows, controls(a="teacher", b="converged")).verdict == "inconclusive"
-    assert judge_claim("k3-best", rows, controls()).differences[0].estimate.value == pytest.approx(-0.04)
+def test_the_stress_set_is_left_out_with_its_failed_controls():
+    rows = on_sets("k-monotone", a=0.1, faded=-0.2)
+    assert judge_claim("k-monotone", rows, controls(faded="teacher")).record()["difference"] == pytest.approx(0.1)
+    alone = CLAIMS["k-monotone"].by_set(rows, Footing(controls(faded="teacher")))
+    assert [found.verdict for found in alone.values()] == ["supported", "untestable"]
+
+
+def test_an_objective_that_has_not_converged_withholds_only_the_claims_that_compare_it():
+    measured = controls(a="converged").assign(objective=lambda table: np.where(table.passed, "", "S+M"))
+    verdicts = {
+        name: judge_claim(name, rows_for(name, 0.1), measured).verdict for name in ("minimality-costs", "beats-prior")
+    }
+    assert verdicts == {"minimality-costs": "untestable", "beats-prior": "supported"}
+
+
+@pytest.mark.parametrize("name", ["2025", "NA", "007"])
+def test_a_data_set_with_a_number_for_a_name_does_not_escape_its_controls(tmp_path, name):
+    write_csv(tmp_path / "controls/controls.csv", controls(a="teacher").query("dataset == 'a'").assign(dataset=name))
+    assert (
+        f"teacher on {name}."
+        in judge_claim("k-monotone", on_sets("k-monotone", **{name: 0.1}), read_controls(tmp_path)).answer
+    )
 
 
 def test_a_missing_control_is_named_and_with_none_at_all_there_is_no_verdict():
-    rows = on_sets("k3-best", a=0.02)
-    found = judge_claim("k3-best", rows, controls().query("id != 'teacher'"))
-    assert found.verdict == "supported" and "Not measured on a: teacher." in found.evidence
-    assert judge_claim("k3-best", rows, controls().iloc[:0]).verdict == "inconclusive"
+    rows = on_sets("k-monotone", a=0.1)
+    found = judge_claim("k-monotone", rows, controls().query("id != 'teacher'"))
+    assert found.verdict == "supported" and "Controls not measured: teacher." in found.evidence
+    assert judge_claim("k-monotone", rows, controls().iloc[:0]).verdict == "untestable"
 
 
 def test_one_seed_is_said_to_leave_out_the_luck_of_training():
@@ -150,17 +287,12 @@ def test_one_seed_is_said_to_leave_out_the_luck_of_training():
     assert "luck of training" not in judge_claim("utility-cost", rows).evidence
 
 
-def test_gamma_beta_tells_a_loss_at_the_quantile_and_a_gain_at_the_cut():
-    rows = rows_for("gamma-beta", 0.07)
-    rows.loc[rows.setting == "arm=gamma-beta cut=0.5", "anls"] += 0.32
-    evidence = judge_claim("gamma-beta", rows).evidence
-    assert all(part in evidence for part in ("quantile: ANLS -0.070", "cut 0.5: ANLS +0.250", "of its context"))
-
-
 def test_the_auroc_is_the_share_of_pairs_in_the_right_order_with_an_interval_that_narrows():
     auroc, rng, widths = stated_in("03_table1")["auroc"], np.random.default_rng(0), []
     for documents in (30, 300):
-        rows = made_up(documents=documents, seeds=[-1]).assign(right=lambda own: rng.random(len(own)) < 0.7)
+        rows = made_up(documents=documents, per_document=2, seeds=[-1]).assign(
+            right=lambda own: rng.random(len(own)) < 0.7
+        )
         rows["survives"] = (rng.random(len(rows)) < 0.4 + 0.4 * rows.right).astype(float)
         pairs = np.subtract.outer(*(rows.survives[side].to_numpy() for side in (rows.right, ~rows.right)))
         found = auroc(rows, "survives")
@@ -172,7 +304,7 @@ def test_the_auroc_is_the_share_of_pairs_in_the_right_order_with_an_interval_tha
 def test_a_table_counts_questions_not_rows():
     (line,) = summarise(rows := made_up()).itertuples()
     assert (line.n, line.documents, line.seeds) == (
-        60,
+        180,
         30,
         2,
     ) and line.anls_low < line.anls == rows.anls.mean() < line.anls_high

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import tiny
 import torch
+from docvxqa.core.errors import StudyError
 from docvxqa.core.example import Word
 from docvxqa.core.recipe import Recipe
 from docvxqa.core.settings import ReaderSettings, TrainSettings
@@ -16,8 +17,12 @@ from docvxqa.experiment.runs import load_run, new_run, save_run
 from docvxqa.experiment.training import train
 from docvxqa.method.postprocess import inked
 from docvxqa.models.loading import load_reader
+from docvxqa.models.spelling import as_on_page
 from docvxqa.models.word_pages import MOST_TOKENS, word_page
 from docvxqa.store.memo import forgetting
+from docvxqa.store.profiles import load_settings
+from docvxqa.study.plan import Plan
+from docvxqa.study.study import Study
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -104,10 +109,53 @@ def test_mask_training_moves_the_adapter_and_is_stored(settings, words, examples
     assert all("lora_" in name for name in moved)
 
 
-def test_a_page_too_long_loses_its_last_words(words):
+@pytest.mark.parametrize("place", [0, 200, 398])
+def test_a_page_too_long_is_cut_by_what_the_question_asks(words, place):
     page = [Word("abcdefgh", (0.1, line / 400, 0.2, (line + 0.8) / 400)) for line in range(400)]
-    read = word_page(page, words.tokenizer)
-    assert read.words == page[: len(read.words)] and MOST_TOKENS - 10 < len(read.ids) <= MOST_TOKENS
+    page[place] = page[place]._replace(text="Postage")
+    read = word_page(page, words.tokenizer, "What is the postage?")
+    assert {page[place], page[place + 1]} <= set(read.words) and MOST_TOKENS - 12 < len(read.ids) <= MOST_TOKENS
+    assert read.is_cut and not word_page(page[:9], words.tokenizer).is_cut
+
+
+def test_a_study_says_how_many_of_its_pages_are_cut(study_copy, settings, monkeypatch):
+    monkeypatch.setattr("docvxqa.models.word_pages.MOST_TOKENS", 5)
+    given = ["reader.kind=words", f"reader.model={settings.model}", "data.questions=1"]
+    Study(Plan(load_settings("smoke", given), study_copy, study_copy), "priors").make_priors()
+    assert "Too long for the reader: 3 of 3 pages" in (study_copy / "smoke/priors/notes.txt").read_text()
+
+
+class Lacking:
+    """A tokenizer that, like T5's, has no token for some signs."""
+
+    def __call__(self, text, **options):
+        return {"input_ids": text}
+
+    def decode(self, ids, **options):
+        return "".join(letter for letter in ids if letter not in "<Łś₹")
+
+
+@pytest.mark.parametrize(
+    "said, saw_unknown, page, answer",
+    [
+        ("ukasz Jasiski", False, "To: Łukasz Jasiśski today", "Łukasz Jasiśski"),
+        ("0.2 g", False, "Fat:<0.2 g", "<0.2 g"),
+        ("400", False, "Fee ₹ 400", "₹ 400"),
+        ("0.2 g", False, "Fat <0.2 g Salt 0.2 g", "0.2 g"),
+        ("0.2 g", True, "Salt 0.2 g Fat <0.2 g", "<0.2 g"),
+        ("2", False, "Fat <20 Eggs 2", "2"),
+        ("•", False, "• Fee", ""),
+        ("Quay Street • Leith |", False, "Quay Street Leith", "Quay Street Leith"),
+        ("A|B", False, "Code A|B", "A|B"),
+    ],
+)
+def test_an_answer_has_the_pages_own_spelling_and_none_of_our_marks(said, saw_unknown, page, answer):
+    assert as_on_page(said, saw_unknown, page.split(), Lacking()) == answer
+
+
+def test_an_adapter_without_lora_on_every_projection_is_refused(tmp_path):
+    with pytest.raises(StudyError, match="has no LoRA on k, o, wi_0, wi_1, wo"):
+        load_reader(ReaderSettings(kind="words", model=str(tiny.t5(tmp_path, target_modules=["q", "v"]))))
 
 
 @given(st.randoms())

@@ -9,9 +9,12 @@ from colpali_engine.models import ColIdefics3
 from docvxqa.core.recipe import Recipe
 from docvxqa.data.generated import generated_examples
 from docvxqa.experiment.runs import new_run
+from docvxqa.store.rows import read_csv, read_rows
+from docvxqa.study.stages import STAGES
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 from peft import LoraConfig, get_peft_model
+from PIL import Image
 from transformers import (
     Idefics3Config,
     Idefics3ForConditionalGeneration,
@@ -37,12 +40,12 @@ def pix2struct(folder):
     return folder
 
 
-def colpali(folder):
+def colpali(folder, shard_size="5GB"):
     """Like ColPali v1.2: a LoRA adapter that names its base."""
     torch.manual_seed(0)
     prior = new_colpali()
     del prior.model.config.page_canvas
-    prior.model.save_pretrained(folder / "base")
+    prior.model.save_pretrained(folder / "base", max_shard_size=shard_size)
     prior.model.name_or_path = str(folder / "base")
     adapter = LoraConfig(r=2, target_modules=".*(language_model.*down_proj|custom_text_proj)", init_lora_weights=False)
     get_peft_model(prior.model, adapter).save_pretrained(folder / "adapter")
@@ -121,7 +124,7 @@ def pfl(root, public=False):
     return root
 
 
-def t5(folder):
+def t5(folder, **changes):
     """Like the words reader: a LoRA adapter on a gated T5."""
     torch.manual_seed(0)
     tokenizer = character_tokenizer()
@@ -129,7 +132,7 @@ def t5(folder):
     model = T5ForConditionalGeneration(T5Config(**sizes, feed_forward_proj="gated-gelu", decoder_start_token_id=0))
     model.save_pretrained(folder / "base"), tokenizer.save_pretrained(folder / "base")
     model.name_or_path = str(folder / "base")
-    get_peft_model(model, LoraConfig(**ADAPTER, init_lora_weights=False)).save_pretrained(folder / "adapter")
+    get_peft_model(model, LoraConfig(**ADAPTER | changes, init_lora_weights=False)).save_pretrained(folder / "adapter")
     return folder / "adapter"
 
 
@@ -142,6 +145,49 @@ def pdf(path, pages, inches=(8.5, 11)):
                 figure.text(0.1, 0.9 - 0.03 * row, line, size=1.3 * inches[1], parse_math=False)
             file.savefig(figure)
     return path
+
+
+def written(text, x, y, size=14):
+    return f"BT /F {size} Tf {x} {y} Td ({text}) Tj ET "
+
+
+def raw_pdf(content, extra=("<< >>", ""), picture=None, annotation="", font="", turn=0):
+    """One page of 300 × 200 points, with Helvetica as /F, the picture as /I, and the stream `extra` as object 6."""
+
+    def stream(about, body):
+        body = body if isinstance(body, bytes) else body.encode()
+        return about.removesuffix(">>").encode() + b"/Length %d >>\nstream\n%s\nendstream" % (len(body), body)
+
+    grey = (picture or Image.new("L", (1, 1))).convert("L")
+    colours = "/ColorSpace /DeviceGray /BitsPerComponent 8"
+    resources = "/Resources << /Font << /F 4 0 R >> /XObject << /I 7 0 R >> >>"
+    page = f"/MediaBox [0 0 300 200] /Rotate {turn} /Contents 5 0 R {resources} {'/Annots [8 0 R]' * bool(annotation)}"
+    objects = [
+        f"<< /Type /Catalog /Pages 2 0 R {'/AcroForm << /Fields [8 0 R] >>' * ('Widget' in annotation)} >>".encode(),
+        b"<< /Type /Pages /Kids [3 0 R] /Count 1 >>",
+        f"<< /Type /Page /Parent 2 0 R {page} >>".encode(),
+        f"<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica /Encoding /WinAnsiEncoding {font} >>".encode(),
+        stream("<< >>", content),
+        stream(*extra),
+        stream(
+            f"<< /Subtype /Image /Width {grey.width} /Height {grey.height} {colours} >>",
+            grey.tobytes(),
+        ),
+        f"<< /Type /Annot {annotation} >>".encode(),
+    ]
+    file, places = b"%PDF-1.7\n", []
+    for number, body in enumerate(objects, 1):
+        places.append(len(file))
+        file += b"%d 0 obj\n%s\nendobj\n" % (number, body)
+    table = "xref\n0 9\n0000000000 65535 f \n" + "".join(f"{place:010} 00000 n \n" for place in places)
+    return file + f"{table}trailer << /Size 9 /Root 1 0 R >>\nstartxref\n{len(file)}\n%%EOF".encode()
+
+
+def assert_every_notebook_ran(folder, dataset):
+    assert all((folder / stage / "manifest.json").exists() for stage in STAGES if not STAGES[stage].part_of)
+    rows = read_rows(folder / "table1/rows.parquet")
+    assert set(rows.dataset) == {dataset} and rows.method.nunique() == 13 and set(rows.patch_budget) == {64}
+    assert "not the paper's set-up" in read_csv(folder / "report/claims.csv").setup[0]
 
 
 def authors_state(settings, head_width=16):

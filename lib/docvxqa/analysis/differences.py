@@ -32,7 +32,7 @@ def metric_name(metric: str) -> str:
 
 
 def signed(value: float, is_ratio: bool = False, digits: int = 3) -> str:
-    return (f"{value:+.0%}" if is_ratio else f"{value:+.{digits}f}").replace("-", "−")
+    return (f"{value:+z.0%}" if is_ratio else f"{value:+z.{digits}f}").replace("-", "−")
 
 
 @dataclass(frozen=True)

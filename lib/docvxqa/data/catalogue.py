@@ -32,6 +32,16 @@ class Data:
     test: list[Example]
     notes: list[str]  # what was left out or done differently, for the reader of the results
 
+    def question(self, name: str) -> Example:
+        """A test question, by its id or by `dataset/id`."""
+        found = [e for e in self.test if e.key == name] or [e for e in self.test if e.question_id == str(name)]
+        if len(found) != 1:
+            names = [example.key for example in found or self.test[:1]]
+            raise StudyError(
+                f"{'Several' if found else 'No'} test questions have the id {name!r}. Name one as {' or '.join(names)}."
+            )
+        return found[0]
+
     def without(self, keys: Container[str]) -> "Data":
         train, validation = ([e for e in split if e.key not in keys] for split in (self.train, self.validation))
         return Data(train, validation, self.test, self.notes)

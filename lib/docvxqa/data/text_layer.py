@@ -10,7 +10,7 @@ import sys
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pypdfium2
@@ -32,6 +32,7 @@ class Run:
 
     text: str
     box: np.ndarray
+    letters: np.ndarray  # the box of each letter's ink
     font: int
     turn: int  # degrees against the clock that would make it upright
     follows_space: bool  # a typed one, and not only a gap
@@ -61,6 +62,23 @@ def cut(box: np.ndarray, grow: int = 0) -> tuple[slice, slice]:
     return slice(int(y0), int(y1)), slice(int(x0), int(x1))
 
 
+def is_drawn(change: np.ndarray, ink: np.ndarray) -> bool:
+    """Nearly all of it must show, or the tip of a letter that a box leaves free would give the letter away."""
+    rows, cols = np.nonzero(change[cut(ink)])
+    return len(rows) > 0 and bool((np.array([np.ptp(cols), np.ptp(rows)]) + 3 >= 0.75 * (ink[2:] - ink[:2])).all())
+
+
+def around(boxes: np.ndarray) -> np.ndarray:
+    return np.concatenate([boxes[:, :2].min(0), boxes[:, 2:].max(0)])
+
+
+def overlapping(boxes: np.ndarray, share: float) -> np.ndarray:
+    """For each pair, whether it shares more than this much of the smaller box."""
+    areas = (boxes[:, 2:] - boxes[:, :2]).prod(1)
+    sides = np.minimum(boxes[:, None, 2:], boxes[:, 2:]) - np.maximum(boxes[:, None, :2], boxes[:, :2])
+    return sides.clip(min=0).prod(-1) > share * np.minimum.outer(areas, areas)
+
+
 def drawn_runs(page: pypdfium2.PdfPage, picture: Image.Image, scale: float) -> Iterator[Run]:
     """A letter that is hidden ends its run, as a space does."""
     text = page.get_textpage()
@@ -79,28 +97,35 @@ def drawn_runs(page: pypdfium2.PdfPage, picture: Image.Image, scale: float) -> I
     letters = [HYPHENS.get(code, chr(code)) for code in codes]
     members: list[int] = []
     for i, letter in enumerate([*letters, " "]):
-        if letter.isprintable() and not letter.isspace() and change[cut(tight[i])].any():
+        if letter.isprintable() and not letter.isspace() and is_drawn(change, tight[i]):
             members.append(i)
         elif members:
             first = members[0]
-            box = np.concatenate([loose[members, :2].min(0), loose[members, 2:].max(0)])
             font = ctypes.cast(fonts[first], ctypes.c_void_p).value or 0
             after_space = first > 0 and typed[first - 1] and letters[first - 1].isspace()
+            word = "".join(letters[j] for j in members)
             yield Run(
-                "".join(letters[j] for j in members), box, font, 90 * round(angles[first] / 90) % 360, after_space
+                word, around(loose[members]), tight[members], font, 90 * round(angles[first] / 90) % 360, after_space
             )
             members = []
 
 
+def is_ligature(run: Run, first: int, second: int) -> bool:
+    """Its letters share one shape, and so one box."""
+    return run.text[first : second + 1].isalpha() and bool(
+        (run.letters[first : second + 1] == run.letters[first]).all()
+    )
+
+
 def apart(runs: Sequence[Run]) -> list[Run]:
     """A word that is printed twice, for boldness, counts once. Of two that differ one is hidden, so OCR decides."""
-    boxes = np.array([run.box for run in runs]).reshape(-1, 4)
-    areas = (boxes[:, 2:] - boxes[:, :2]).prod(1)
+    on_each = overlapping(np.array([around(run.letters) for run in runs]).reshape(-1, 4), 0.25)
     kept = []
     for i, run in enumerate(runs):
-        shared = (np.minimum(boxes[:, 2:], run.box[2:]) - np.maximum(boxes[:, :2], run.box[:2])).clip(min=0).prod(1)
-        on_it = np.flatnonzero(shared > 0.5 * np.minimum(areas, areas[i]))
-        if all(runs[other].text == run.text and other >= i for other in on_it):
+        is_first_copy = all(runs[other].text == run.text and other >= i for other in np.flatnonzero(on_each[i]))
+        # pdfium drops the letters that two such words share, and strings the others together.
+        piled = np.argwhere(np.triu(overlapping(run.letters, 0.6), 1))
+        if is_first_copy and all(is_ligature(run, *pair) for pair in piled):
             kept.append(run)
     return kept
 
@@ -124,9 +149,8 @@ def with_spaced_letters_joined(runs: Sequence[Run]) -> Iterator[Run]:
             continue
         usual = np.median(gaps[row[1:]])
         for word in np.split(row, 1 + np.flatnonzero(gaps[row[1:]] > usual + 0.12)):
-            boxes = np.array([runs[i].box for i in word])
-            box = np.concatenate([boxes[:, :2].min(0), boxes[:, 2:].max(0)])
-            yield Run("".join(runs[i].text for i in word), box, runs[row[0]].font, runs[row[0]].turn, True)
+            box = around(np.array([runs[i].box for i in word]))
+            yield replace(runs[word[0]], text="".join(runs[i].text for i in word), box=box)
 
 
 def plain(text: str) -> str:

@@ -3,8 +3,8 @@
 from torch import nn
 
 
-def mask_head(features: int, width: int, slots: int) -> nn.Module:
-    """An MLP that sees one patch at a time, so it fits any number of slots. A sigmoid of its output is the mask."""
+def mask_head(features: int, width: int = 64) -> nn.Module:
+    """An MLP that sees one patch at a time, from (..., features) to (..., 1). A sigmoid of that is the mask."""
     return nn.Sequential(
         nn.Linear(features, width),
         nn.LeakyReLU(),

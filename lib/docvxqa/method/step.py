@@ -42,11 +42,13 @@ def mask_losses(
 ) -> dict[str, Tensor]:
     """Eq. 3 for any mask, wherever it comes from."""
     seen = objective.spare_header(masks, batch)
-    answer = reader.answer_loss(batch, answers, seen)
-    l1, variation = objective.l1(masks, batch.grids), objective.total_variation(masks, batch.grids)
-    prior = objective.prior_loss(seen, batch.grids, priors)
-    total = objective.prior_weight * prior + objective.minimality_weight * (l1 + variation) + answer
-    return {"total": total, "answer": answer, "l1": l1, "total_variation": variation, "prior": prior}
+    terms = {
+        "answer": reader.answer_loss(batch, answers, seen),
+        "l1": objective.l1(masks, batch.grids),
+        "total_variation": objective.total_variation(masks, batch.grids),
+        "prior": objective.prior_loss(seen, batch.grids, priors),
+    }
+    return losses.weighted(terms, objective.prior_weight, objective.minimality_weight)
 
 
 def training_losses(

@@ -88,7 +88,11 @@ def rules_of(recipe: Recipe) -> Rules:
 
 
 def head_of(recipe: Recipe) -> Callable[[int, int, int], nn.Module]:
-    return training.slot_batchnorm_head if recipe.slot_batchnorm else mask_head
+    return (
+        training.slot_batchnorm_head
+        if recipe.slot_batchnorm
+        else lambda features, width, slots: mask_head(features, width)
+    )
 
 
 def gradient_clearing_of(recipe: Recipe) -> Callable[[torch.optim.Optimizer], None]:

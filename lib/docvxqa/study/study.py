@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -18,9 +18,9 @@ from docvxqa.core.recipe import Recipe
 from docvxqa.core.settings import BASELINES, RIVALS, Settings
 from docvxqa.data import ocr
 from docvxqa.data.catalogue import Data
-from docvxqa.experiment.evaluation import Measure, Selection
+from docvxqa.experiment.evaluation import UNMASKED, Measure, Selection
 from docvxqa.experiment.evaluator import Arm, Evaluator
-from docvxqa.experiment.explainers import Explainer, baseline, can_give
+from docvxqa.experiment.explainers import Explainer, baseline, can_give, docvxqa, whole_page
 from docvxqa.experiment.own_explainers import from_function, own_explainer
 from docvxqa.experiment.priors import prior_lookup, prior_name
 from docvxqa.experiment.rivals import FUNCTIONS
@@ -30,6 +30,7 @@ from docvxqa.models.finding import is_small
 from docvxqa.models.loading import load_reader
 from docvxqa.recipes.selecting import rules_of, wired
 from docvxqa.show.pictures import gallery, one_per_set
+from docvxqa.show.style import png
 from docvxqa.store.edits import note_code, refuse_edited_code
 from docvxqa.store.files import fingerprint
 from docvxqa.store.profiles import load_settings
@@ -45,6 +46,7 @@ from docvxqa.study.writing import StageFolder
 from IPython.display import Image, Markdown
 
 SAMPLE = 20  # the first questions of each set, whose masks are stored in the rows
+MOST_SHOWN = 40
 RIVAL_CODE = imports_of("docvxqa.experiment.rivals", from_function.__module__)
 Result = TypeVar("Result")
 
@@ -93,6 +95,20 @@ class Study(StageFolder):
     def show_masks(self, arms: Mapping[str, tuple[Explainer, Selection, Reader]]) -> Image:
         """Each arm's mask on the first test pages, with what its judge answers from it."""
         return self.show("pages", gallery(one_per_set(self.data.test), arms, rules_of(self.settings.recipe)))
+
+    def gallery(self, question_ids: Iterable[str] | str, area: float | None = None) -> Image:
+        """These test questions, each with its whole page and with every method's mask and answer at one area."""
+        examples = [
+            self.data.question(name) for name in ([question_ids] if isinstance(question_ids, str) else question_ids)
+        ]
+        if not 0 < len(examples) <= MOST_SHOWN:
+            raise StudyError(f"A gallery shows 1 to {MOST_SHOWN} questions, and was given {len(examples)}.")
+        run = self.run("S+M+TI", self.settings.recipe, self.training_seeds[0])
+        kept = Selection(area=area or self.settings.evaluate.middle_area)
+        arms = {"whole page": (whole_page("unmasked-base"), UNMASKED, self.base())}
+        arms |= {name: (each, kept, self.base()) for name, each in {"docvxqa": docvxqa(run), **self.rivals()}.items()}
+        figure = gallery(examples, arms, rules_of(self.settings.recipe))
+        return Image(png(figure))
 
     def side_by_side(self, jobs: Sequence[Callable[[], Result]]) -> list[Result]:
         """Each job's result. With a light reader, the jobs share out the cores. No two should train one run."""
