@@ -98,7 +98,7 @@ def test_a_run_keeps_its_weights_from_half_time(examples, tmp_path):
 @pytest.mark.parametrize("damage, expected", [(True, set()), (False, {"sensitive"})])
 def test_damage_is_detected_if_it_is_there(damage, expected):
     run, examples = load_run(WEIGHTS / "runs/mini.safetensors"), generated_examples("invoices", "test", 140)
-    intact = rows_of(run, examples, kept := Selection(area=0.01))
+    intact = rows_of(run, examples, kept := Selection(area=0.02))
     if damage:
         probes.damage_decoder(run.reader)
     rows = pd.concat([intact.assign(view="intact"), rows_of(run, examples, kept).assign(view="damaged")])
