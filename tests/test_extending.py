@@ -91,3 +91,8 @@ def test_an_own_reader_trains_a_head_and_lacks_the_baselines_that_it_cannot_give
     rows = rows_of(study, "table1")
     assert set(rows.prediction) <= {"left", "right"} and {"docvxqa", "raw-attention"} <= set(rows.method)
     assert "cannot give rollout or grad-cam" in (study / "outputs/smoke/table1/03_table1.ipynb").read_text("utf-8")
+
+
+def test_the_loop_keeps_the_answer_and_its_label():
+    exec(re.search(r"# my_loop.py\n(.*?)```", PAGE, re.DOTALL)[1], names := {})
+    assert (names["mask"] > 0.5).equal(names["prior"] > 0)

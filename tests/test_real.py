@@ -4,15 +4,19 @@ import json
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 import tiny
 import torch
 from colpali_engine.models import ColIdefics3Processor
 from conftest import ROOT, make, succeeded
 from docvxqa import explain
+from docvxqa.core.columns import ARM
 from docvxqa.core.folders import WEIGHTS
 from docvxqa.data.catalogue import load_data
 from docvxqa.data.funsd import read_funsd
+from docvxqa.experiment.evaluation import UNMASKED, Selection
+from docvxqa.experiment.explainers import docvxqa, whole_page
 from docvxqa.method.scoring import score
 from docvxqa.models.colpali import tiled_maps
 from docvxqa.models.finding import locate
@@ -21,6 +25,8 @@ from docvxqa.models.smolvlm import INSTRUCTION, picture_of
 from docvxqa.store.profiles import load_settings
 from docvxqa.store.rows import read_rows
 from docvxqa.study.agreement import without_answers
+from docvxqa.study.plan import Plan
+from docvxqa.study.study import Study
 from PIL import Image
 from test_priors import on, token_numbers
 
@@ -95,6 +101,30 @@ def test_the_words_reader_answers_real_forms_as_the_library_does_and_was_not_tun
     assert tuned_on and not tuned_on & {f"funsd/{e.document_id}" for e in data.validation + data.test}
 
 
+def test_the_words_profiles_rows_agree_with_the_reference_on_40_questions(real_data, tmp_path):
+    given = [f"data.root={real_data}", "reader.bf16=false", "run=shipped", "data.sets.funsd.test=40"]
+    study = Study(Plan(load_settings("words", given), ROOT, tmp_path), "table1")
+    run = study.run("S+M+TI", study.settings.recipe, 0)
+    rows = [
+        study.evaluate(whole_page("unmasked-base"), [UNMASKED]),
+        study.evaluate(docvxqa(run), [Selection(area=0.05)]),
+    ]
+    reference = read_rows(ROOT / "outputs/reference/words/table1/rows.parquet")
+    both = without_answers(pd.concat(rows)).merge(reference, on=[*ARM, "seed", "question_id"])
+    assert len(both) == 80 and (both.prediction_x == both.prediction_y).mean() >= 0.95
+    assert both.anls_x.mean() == pytest.approx(both.anls_y.mean(), abs=0.01)
+
+
+def test_an_answer_has_signs_that_the_readers_tokenizer_lacks(tmp_path):
+    page = tiny.pdf(
+        tmp_path / "page.pdf", [["Laboratory report", "Patient: Łukasz Jaśko", "Lead: <0.2 mg", "Iron: 14 mg"]]
+    )
+    answers = [
+        explain(page, question, profile="words").answer for question in ("Who is the patient?", "What is the lead?")
+    ]
+    assert answers == ["Łukasz Jaśko", "<0.2 mg"]
+
+
 def test_the_words_profile_finds_a_receipt_among_others_and_answers_plain_questions(tmp_path):
     receipts = [
         [shop, f"Date: {day} March 2025", "Bread  2.10", "Milk  1.40", f"Total  {day}.50", "Thank you"]
@@ -116,5 +146,5 @@ def test_the_shipped_words_run_evaluates_a_users_own_pictures_without_training(t
         make("table1", "PROFILE=words", "SET=run=shipped data.sets.shop.test=40", f"DATA={tmp_path}", f"OUT={tmp_path}")
     )
     rows = read_rows(tmp_path / "words/table1/rows.parquet")
-    assert rows.method.nunique() == 11 and rows[rows.method == "unmasked-base"].accuracy.tolist() == [1]
+    assert rows.method.nunique() == 13 and rows[rows.method == "unmasked-base"].accuracy.tolist() == [1]
     assert not list(tmp_path.glob("words/*/runs"))

@@ -1,11 +1,15 @@
 """The committed runs: what the docs cite is whole, and follows from its rows."""
 
+import ast
 import json
 import re
 
 import pandas as pd
 import pytest
 from conftest import ROOT
+from docvxqa.analysis import QUESTIONS, compare, deciding
+from docvxqa.analysis.claims import Footing, read_controls
+from docvxqa.analysis.paper import read_paper_values
 from docvxqa.core.columns import ARM, METRICS
 from docvxqa.core.folders import WEIGHTS
 from docvxqa.store.files import file_hash
@@ -15,9 +19,9 @@ from docvxqa.study.agreement import set_up_of
 from docvxqa.study.plan import MANIFEST, read_manifest
 from markupsafe import escape
 
-from report.matrix import SUMMARIES, summary_of, what_held
-from report.verdicts import QUESTIONS
+from report.matrix import SUMMARIES, summary_of
 from tools.reports import GENERATED_BLOCK, verdicts_in, with_generated_tables
+from tools.stated_claims import stated_claims
 
 REFERENCE = ROOT / "outputs/reference"
 LARGER = REFERENCE / "smolvlm-80"
@@ -60,7 +64,7 @@ def test_a_real_reference_is_one_run_of_the_shipped_model(profile):
     manifests = [read_manifest(REFERENCE / profile / stage) for stage in stages]
     assert all(file_hash(WEIGHTS / f"runs/{profile}.safetensors") in m["outputs"].values() for m in manifests)
     assert len({m["inputs"]["questions/test"] for m in manifests}) == 1
-    assert all(m["inputs"]["controls/controls.csv"] == manifests[0]["outputs"]["controls.csv"] for m in manifests[1:])
+    assert all(m["inputs"]["controls/rows.parquet"] == manifests[0]["outputs"]["rows.parquet"] for m in manifests[1:])
     assert 0.1 in set(read_rows(REFERENCE / profile / "table1/rows.parquet").area)
 
 
@@ -80,25 +84,47 @@ def test_the_manuals_tables_are_those_of_the_references(name):
     assert emptied != text == with_generated_tables(emptied, ROOT)
 
 
-def test_what_held_names_the_claims_that_got_a_verdict():
-    records = {
-        name: {"id": name, "verdict": "inconclusive", "effect": "", "withheld_because": ""} for name in QUESTIONS
-    }
-    assert what_held({"verdicts": records}).startswith("no claim gets a verdict")
-    records["k3-best"] |= {"verdict": "contradicted", "effect": "-0.1"}
-    records["boxes-help"] |= {"effect": "+0.0"}
-    assert what_held({"verdicts": records}) == (
-        "of the seven claims, none is supported, 1 is contradicted (three boxes are best), 1 is inconclusive, "
-        "5 are not tested"
-    )
+def test_the_committed_verdicts_are_those_that_todays_claims_give():
+    for folder in (REFERENCE / "words", REFERENCE / "mini"):
+        controls = read_controls(folder)
+        for stage, claim in stated_claims().values():
+            if claim.id in QUESTIONS:
+                stored = json.loads((folder / stage / f"{claim.id}.verdict.json").read_bytes())
+                found = claim.judged(
+                    read_rows(folder / stage / "rows.parquet"), Footing(controls, read_paper_values(ROOT))
+                )
+                assert (found.verdict, found.answer, found.evidence) == (
+                    stored["verdict"],
+                    stored["answer"],
+                    stored["evidence"],
+                )
 
 
-@pytest.mark.parametrize("profile", ["words", "smolvlm", "mini"])
+def test_the_manuals_example_gives_the_printed_interval(capsys):
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/method.md").read_text(encoding="utf-8"), re.DOTALL)[1])
+    printed = pd.read_csv(REFERENCE / "words/report/claims.csv").set_index("id").loc["beats-prior"]
+    assert ast.literal_eval(capsys.readouterr().out) == pytest.approx((printed.low, printed.high))
+
+
+def test_the_deciding_rows_give_minis_printed_interval():
+    rows = deciding(read_rows(REFERENCE / "mini/table1/rows.parquet")).query("dataset != 'faded'")
+    found = compare(rows[rows.method == "docvxqa"], rows[rows.method == "prior"], "survives")
+    printed = pd.read_csv(REFERENCE / "mini/report/claims.csv").set_index("id").loc["explains-the-model"]
+    assert found.interval() == pytest.approx((printed.low, printed.high))
+
+
+def test_a_pilot_has_rows_and_a_report_and_no_verdict():
+    assert not list(REFERENCE.glob("smolvlm*/**/*.verdict.json")) and not list(REFERENCE.glob("smolvlm/report/claims*"))
+    assert "This run is a pilot" in (REFERENCE / "smolvlm/report/report.html").read_text(encoding="utf-8")
+    assert not (ROOT / SUMMARIES / "smolvlm.json").exists()
+
+
+@pytest.mark.parametrize("profile", ["words", "mini"])
 def test_the_shipped_summary_and_the_report_are_the_references(profile):
     folder, summary = REFERENCE / profile, json.loads((ROOT / SUMMARIES / f"{profile}.json").read_bytes())
     assert summary == summary_of(folder, verdicts_in(folder))
     page = (folder / "report/report.html").read_text(encoding="utf-8")
-    assert len(page) < 10**7 and all(str(escape(record["evidence"])) in page for record in summary["verdicts"].values())
+    assert len(page) < 10**7 and all(str(escape(record["answer"])) in page for record in summary["verdicts"].values())
     if summary["real"]:
         assert '"gold"' not in page and "image/webp" not in page and not list(folder.rglob("pages*"))
         assert all(re.fullmatch(r"answer \d+", said) for said in re.findall(r'"prediction": ?"(.*?)"', page))
