@@ -27,7 +27,7 @@ def main(root: str) -> None:
         seen = squeezed("".join(word.text for word in words_in(in_lines(inside))))
         right += any(squeezed(answer) in seen for answer in example.answers)
     print(
-        f"{right} of {len(examples)} values on {len(pages)} forms are read exactly, in {seconds:.1f} core-seconds a page"
+        f"{right} of {len(examples)} values on {len(pages)} forms are exact, in {seconds:.1f} core-seconds a page"
     )
 
 
