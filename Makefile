@@ -18,7 +18,7 @@ OPTIONS = --profile="$$PROFILE" --out="$$OUT" --set="$$SET" --data="$$DATA" --qu
 TOOL = PYTHONPATH="$$($(PYTHON) -m docvxqa home)$${PYTHONPATH:+:$$PYTHONPATH}" $(PYTHON) -P -m tools
 LAUNCH ?= $(PYTHON) $(if $(PROCESSES),-m torch.distributed.run --standalone --nproc-per-node=$(PROCESSES))
 CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
-STAGES := repro priors train controls table1 table2 table5 discrepancies report fidelity \
+STAGES := repro priors train controls table1 table2 table5 discrepancies report fidelity evaluate \
 	$(addprefix fidelity/,curves causal evidence priors weights) $(addprefix discrepancies/,freezing gamma-beta)
 
 .PHONY: $(STAGES) help setup check audit compare reference reports bench pretrain adapter models lab test test-real lint
@@ -31,6 +31,7 @@ help:
 	@echo 'make audit       read the released code: UPSTREAM=<folder or git URL>'
 	@echo 'make fidelity    five studies of whether the mask is a real explanation (one alone: fidelity/causal)'
 	@echo 'make discrepancies/freezing, make discrepancies/gamma-beta    one named check alone'
+	@echo 'make evaluate    your method beside the published ones: SET="evaluate.explainers=[mine:f]"'
 	@echo 'make compare     two runs, by their settings and paired differences: A=<OUT/profile> B=<OUT/profile>'
 	@echo 'make lab         JupyterLab, with the lesson'
 	@echo 'make test        also test-real, lint, bench, pretrain, adapter, reference, reports, setup'

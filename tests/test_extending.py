@@ -45,7 +45,7 @@ def test_a_notebook_by_hand_names_the_command_that_lets_it_run(study):
 
 
 def test_an_own_explainer_is_everywhere_and_its_edit_is_never_missed(study):
-    succeeded(example(study, "evaluate.explainers"))
+    succeeded(example(study, "mine:state_size"))
     folder, before = study / "outputs/smoke", rows_of(study, "table1")
     for name, column in (("table1/table", "method"), ("table1/costs", "method"), ("report/claims", "id")):
         assert {"darkness", "state_size"} <= set(pd.read_csv(folder / f"{name}.csv")[column].str.removeprefix("beats-"))
@@ -53,12 +53,17 @@ def test_an_own_explainer_is_everywhere_and_its_edit_is_never_missed(study):
 
     runs, code = set(folder.glob("*/runs/*")), (study / "mine.py").read_text()
     (study / "mine.py").write_text(code.replace("255 - np", "np"))
-    again = example(study, "evaluate.explainers")
+    again = example(study, "mine:state_size")
     assert ran(again) == ["table1", "report"] and runs == set(folder.glob("*/runs/*"))
     assert "because mine.py changed" in again.stdout
     assert f"rows measured: {(before.method == 'darkness').sum()} of" in again.stdout
     changed = before[before.iou.ne(rows_of(study, "table1").iou)]
     assert set(changed.method) == {"darkness"}
+
+
+def test_only_ones_own_method_is_evaluated_beside_the_published_ones(study):
+    assert ran(example(study, "make evaluate")) == ["evaluate"]
+    assert set(pd.read_csv(study / "outputs/mini/evaluate/comparison.csv").query("model == 'all'").n) == {300}
 
 
 def test_one_check_alone_measures_only_its_arms(study):

@@ -40,7 +40,7 @@ def study(finished):
 
 
 def test_every_stage_leaves_its_notebooks_and_a_full_manifest(study):
-    for stage in (stage for stage in STAGES.values() if not stage.part_of):
+    for stage in (stage for stage in STAGES.values() if not (stage.part_of or stage.pairs)):
         manifest = json.loads((study / "outputs/smoke" / stage.name / "manifest.json").read_text())
         assert {f"{name.split('/')[-1]}.ipynb" for name in stage.notebooks} <= set(manifest["outputs"])
         assert all(

@@ -184,7 +184,11 @@ def raw_pdf(content, extra=("<< >>", ""), picture=None, annotation="", font="", 
 
 
 def assert_every_notebook_ran(folder, dataset):
-    assert all((folder / stage / "manifest.json").exists() for stage in STAGES if not STAGES[stage].part_of)
+    assert all(
+        (folder / stage / "manifest.json").exists()
+        for stage in STAGES
+        if not (STAGES[stage].part_of or STAGES[stage].pairs)
+    )
     rows = read_rows(folder / "table1/rows.parquet")
     assert set(rows.dataset) == {dataset} and rows.method.nunique() == 13 and set(rows.patch_budget) == {64}
     assert "not the paper's set-up" in read_csv(folder / "report/claims.csv").setup[0]

@@ -26,9 +26,7 @@ def main(root: str) -> None:
         inside = [word for word in words[example.page_id] if any(holds(box, word) for box in example.answer_boxes)]
         seen = squeezed("".join(word.text for word in words_in(in_lines(inside))))
         right += any(squeezed(answer) in seen for answer in example.answers)
-    print(
-        f"{right} of {len(examples)} values on {len(pages)} forms are exact, in {seconds:.1f} core-seconds a page"
-    )
+    print(f"{right} of {len(examples)} values on {len(pages)} forms are exact, in {seconds:.1f} core-seconds a page")
 
 
 if __name__ == "__main__":

@@ -57,7 +57,7 @@ def report_is_stale(folder: Path) -> bool:
 def update_reference(plan: Plan) -> None:
     if plan.folder.resolve() == plan.reference.resolve():
         raise StudyError("OUT is the reference itself. Run into another folder first.")
-    stages = [stage.name for stage in STAGES.values() if plan.is_current(stage)]
+    stages = [stage.name for stage in STAGES.values() if not stage.pairs and plan.is_current(stage)]
     if "train" not in stages:
         raise StudyError(f"{plan.folder} holds no finished run with these settings. Run `make repro` with them first.")
     if what_is_tested(plan.folder) != what_is_tested(plan.reference):

@@ -6,10 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 from docvxqa.analysis import SOURCE_NOTE, STRESS_SET
+from docvxqa.analysis.differences import signed
 from docvxqa.core.settings import EvaluateSettings
+from docvxqa.show.style import png
 from docvxqa.store.files import write_json, write_text
 from docvxqa.store.profiles import load_settings
-from docvxqa.store.rows import csv_bytes, read_csv
+from docvxqa.store.rows import csv_bytes, read_csv, write_rows
 from docvxqa.study.agreement import agreement_table
 from docvxqa.study.plan import Plan, read_manifest
 from docvxqa.study.stages import STAGES
@@ -17,7 +19,9 @@ from docvxqa.study.stages import STAGES
 from audit.effects import ranked_effects
 from report import exports
 from report.matrix import SUMMARIES, matrix_table, references, summary_of
+from report.overview import overview
 from report.page import as_text, report_page
+from report.published import rows_to_ship
 from report.tables import exported, section
 from report.verdicts import Record, claim_tables, verdicts_of
 from tools.judging import judge_again, rewrite
@@ -61,6 +65,11 @@ def remake_report(folder: Path, root: Path, with_pages: bool) -> None:
     rewrite(folder / "report", files, frozenset(path.name for path in folder.glob("report/*.csv")) - set(files))
 
 
+def with_difference(claims: pd.DataFrame) -> pd.Series:
+    numbers = claims.difference.map(lambda value: f" ({signed(value)})").where(claims.verdict != "untestable", "")
+    return claims.verdict + numbers
+
+
 def block(root: Path, kind: str, profile: str = "") -> pd.DataFrame:
     """The table that a manual's page asks for with `<!-- generated: kind profile -->`."""
     folder = root / "outputs/reference" / profile
@@ -70,16 +79,13 @@ def block(root: Path, kind: str, profile: str = "") -> pd.DataFrame:
         lines = [(f"`{r['id']}`", r["verdict"], r["answer"], r["evidence"]) for r in verdicts_in(folder)]
         return pd.DataFrame(lines, columns=["Claim", "Verdict", "Answer", "Evidence"])
     if kind == "seeds":
-        runs = {
-            "reference": root / "outputs/reference/mini",
-            **{p.name: p for p in sorted(root.glob("outputs/reference/mini-seeds-*"))},
-        }
-        found = {name: read_csv(run / "report/claims.csv").set_index("id") for name, run in runs.items()}
-        cells = {
-            name: own.verdict + own.difference.map(" ({:+.3f})".format).where(own.difference.notna(), "")
-            for name, own in found.items()
-        }
-        return pd.DataFrame(cells).rename_axis("Claim").reset_index()
+        runs = [folder, *sorted(folder.parent.glob(f"{profile}-seeds-*"))]
+        claims = {run.name: read_csv(run / "report/claims.csv").set_index("id") for run in runs}
+        return (
+            pd.DataFrame({f"`{name}`": with_difference(own) for name, own in claims.items()})
+            .rename_axis("Claim")
+            .reset_index()
+        )
     if kind == "effects":
         table = ranked_effects(pd.read_csv(folder / "discrepancies/effects.csv"))
         return table[table.ANLS != ""][["arm", "ANLS", "Pixel Ratio", "ANLS detectable", "seeds"]]
@@ -110,9 +116,12 @@ def remake_all(root: Path) -> None:
     for folder, summary in summaries.items():
         if not is_pilot(folder, root):
             write_json(root / SUMMARIES / f"{folder.name}.json", summary)
+            write_rows(root / SUMMARIES / f"{folder.name}.parquet", rows_to_ship(folder))
     for folder, summary in summaries.items():
         if read_manifest(folder / "report"):
             remake_report(folder, root, with_pages=not summary["real"])
+    if (root / "docs").is_dir():
+        (root / "docs/effects.png").write_bytes(png(overview(references(root))))
     for path in (root / "README.md", root / "docs/results.md"):
         if path.exists():
             write_text(path, with_generated_tables(path.read_text(encoding="utf-8"), root))

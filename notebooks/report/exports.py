@@ -25,14 +25,25 @@ def markdown(table: pd.DataFrame, caption: str) -> bytes:
     return f"{escaped(caption)}\n\n{safe.to_markdown(index=False, disable_numparse=True)}\n".encode()
 
 
+def as_tex(text: object) -> str:
+    return str(text).translate(str.maketrans(TEX))
+
+
 def latex(table: pd.DataFrame, caption: str) -> bytes:
     """Needs the booktabs and longtable packages."""
+    safe = table.map(as_tex).rename(columns=as_tex)
+    return safe.style.hide().to_latex(environment="longtable", hrules=True, caption=as_tex(caption)).encode()
 
-    def escaped(text: object) -> str:
-        return str(text).translate(str.maketrans(TEX))
 
-    safe = table.map(escaped).rename(columns=escaped)
-    return safe.style.hide().to_latex(environment="longtable", hrules=True, caption=escaped(caption)).encode()
+def booktabs(table: pd.DataFrame, caption: str) -> bytes:
+    """A table that is short enough for a paper. Its first column is text, and the others are numbers."""
+    safe = table.map(as_tex).rename(columns=as_tex)
+    columns = "l" + "r" * (table.shape[1] - 1)
+    return (
+        safe.style.hide()
+        .to_latex(column_format=columns, hrules=True, position_float="centering", caption=as_tex(caption))
+        .encode()
+    )
 
 
 def workbook(rows_by_stage: Mapping[str, pd.DataFrame], about: str) -> bytes:

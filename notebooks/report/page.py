@@ -11,6 +11,7 @@ from docvxqa.analysis import QUESTIONS, RULE, SOURCE_NOTE
 from docvxqa.analysis.claims import read_controls
 from docvxqa.analysis.paper import read_paper_values
 from docvxqa.core.settings import EvaluateSettings
+from docvxqa.show.style import png
 from docvxqa.store.rows import read_csv
 from docvxqa.study.agreement import TOLERANCE
 from docvxqa.study.plan import read_manifest, vouched_for
@@ -22,6 +23,7 @@ from audit.effects import ranked_effects
 from report.explorer import explorer_data
 from report.matrix import Summary, references, set_up, summary_of
 from report.names import method_name
+from report.overview import overview
 from report.tables import effects_sentence, papers_table, section
 from report.verdicts import Record
 
@@ -51,6 +53,10 @@ def columns_of(own: Summary, root: Path) -> list[Summary]:
     return [first, *others]
 
 
+def as_link(picture: bytes) -> str:
+    return "data:image/png;base64," + base64.b64encode(picture).decode()
+
+
 def report_page(
     folder: Path, root: Path, verdicts: Sequence[Record], agreement: pd.DataFrame, pilot: bool, with_pages: bool = True
 ) -> str:
@@ -60,7 +66,7 @@ def report_page(
         return vouched_for((folder / name).parent, Path(name).name)
 
     def picture(name: str) -> str:
-        return "data:image/png;base64," + base64.b64encode((folder / name).read_bytes()).decode()
+        return as_link((folder / name).read_bytes())
 
     def csv(name: str) -> pd.DataFrame | None:
         return read_csv(folder / name) if has(name) else None
@@ -78,8 +84,10 @@ def report_page(
         trim_blocks=True,
     )
     environment.filters |= {function.__name__: function for function in (as_text, method_name, set_up)}
+    columns = columns_of(summary_of(folder, verdicts), root)
     return environment.get_template("page.html").render(
-        columns=columns_of(summary_of(folder, verdicts), root),
+        columns=columns,
+        overview=as_link(png(overview(columns[pilot:]))),
         questions=QUESTIONS,
         verdicts=verdicts,
         rule=RULE,

@@ -1,6 +1,7 @@
 """Charts, drawn from saved tables."""
 
 import textwrap
+from collections.abc import Callable
 
 import pandas as pd
 import seaborn as sns
@@ -18,7 +19,13 @@ def captioned(figure: Figure, caption: str) -> Figure:
 
 
 def curves(
-    table: pd.DataFrame, x: str, ys: list[str], hue: str = "method", by: str = "dataset", log_x: bool = False
+    table: pd.DataFrame,
+    x: str,
+    ys: list[str],
+    hue: str = "method",
+    by: str = "dataset",
+    log_x: bool = False,
+    names: Callable[[str], str] | None = None,
 ) -> Figure:
     """One panel per value of `by` and per metric, with bars where the table has intervals."""
     groups, style = list(table.groupby(by, sort=False)), looks(list(table[hue].unique()))
@@ -38,7 +45,7 @@ def curves(
                 ticks = ticks if len(ticks) < 7 else ticks[::2]
                 panel.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
                 panel.minorticks_off()
-    one_legend(figure)
+    one_legend(figure, names)
     return figure
 
 

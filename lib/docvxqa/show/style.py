@@ -1,8 +1,11 @@
 """One look for every figure. The colours are Okabe and Ito's, which colour-blind readers can tell apart."""
 
 import io
+from collections.abc import Callable
+from itertools import cycle
 from typing import Any
 
+import matplotlib
 import numpy as np
 import seaborn as sns
 from docvxqa.core.settings import RIVALS
@@ -12,7 +15,7 @@ from matplotlib.text import Text
 BLUE, ORANGE, GREEN, VERMILION = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 PURPLE, SKY, GREY = "#CC79A7", "#56B4E9", "#777777"
 PALETTE = [BLUE, ORANGE, GREEN, PURPLE, VERMILION, GREY, "#000000", SKY, "#882255", "#999933", "#332288"]
-MARKERS = ["o", "s", "^", "D", "v", "X", "P", "*", "h", "<", ">"]
+MARKERS: list[Any] = ["o", "s", "^", "D", "v", "X", "P", "*", "h", "<", ">", "p", "d", (4, 1, 0), (3, 1, 0), (6, 1, 0)]
 SEES_GOLD = "prior (sees the gold answer)"
 METHOD_ORDER = ["docvxqa", "raw-attention", "rollout", "grad-cam", "prior", "random", "evidence", "random-anywhere"]
 METHOD_ORDER += RIVALS
@@ -22,9 +25,11 @@ def looks(names: list[Any]) -> dict[str, Any]:
     """seaborn's arguments for a colour and a marker per name. A method looks the same in every figure."""
     are_methods = "docvxqa" in names or set(names) <= set(METHOD_ORDER)
     order = list(dict.fromkeys([*METHOD_ORDER, *names])) if are_methods else names
-    places = {name: order.index(name) % len(PALETTE) for name in names}
+    taken = {order.index(name) for name in names if order.index(name) < len(PALETTE)}
+    free = cycle([place for place in range(len(MARKERS)) if place not in taken])  # for a user's own methods
+    places = {name: order.index(name) if order.index(name) < len(PALETTE) else next(free) for name in names}
     return {
-        "palette": {n: PALETTE[i] for n, i in places.items()},
+        "palette": {n: PALETTE[i % len(PALETTE)] for n, i in places.items()},
         "markers": {n: MARKERS[i] for n, i in places.items()},
     }
 
@@ -36,21 +41,28 @@ def panels(rows: int, cols: int, width: float = 3.4, height: float = 2.8, **shar
         return figure, figure.subplots(rows, cols, squeeze=False, **shared)
 
 
-def one_legend(figure: Figure) -> None:
+def one_legend(figure: Figure, names: Callable[[str], str] | None = None) -> None:
     """Move the panels' legends into one, at the right."""
     entries: dict[str, Any] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
-        entries |= {SEES_GOLD if name == "prior" else name: line for name, line in zip(labels, handles, strict=True)}
+        labels = [names(label) if names else SEES_GOLD if label == "prior" else label for label in labels]
+        entries |= dict(zip(labels, handles, strict=True))
         if legend := axes.get_legend():
             legend.remove()
     figure.set_figwidth(figure.get_figwidth() + 0.6 + 0.075 * max(map(len, entries), default=0))
     figure.legend(list(entries.values()), list(entries), loc="outside right center", frameon=False)
 
 
-def png(figure: Figure, dpi: int = 100) -> bytes:
+def rendered(figure: Figure, kind: str, dpi: int = 100) -> bytes:
+    """The same figure gives the same bytes."""
     for text in figure.findobj(Text):
         text.set_parse_math(False)  # "$12 or $15" is money
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=dpi, metadata={"Software": None})
+    with matplotlib.rc_context({"pdf.fonttype": 42}):  # publishers refuse the default kind of font
+        figure.savefig(buffer, format=kind, dpi=dpi, metadata={"CreationDate" if kind == "pdf" else "Software": None})
     return buffer.getvalue()
+
+
+def png(figure: Figure, dpi: int = 100) -> bytes:
+    return rendered(figure, "png", dpi)

@@ -160,6 +160,8 @@ class Plan:
             hashes[RECORD] = file_hash(self.root / RECORD)
             sources = source_hashes(self.upstream) if self.upstream else {}
             hashes |= {f"upstream/{name}": value for name, value in sources.items()}
+        if stage.pairs and (shipped := self.root / f"params/references/{self.settings.profile}.parquet").exists():
+            hashes["the published rows"] = file_hash(shipped)
         if stage.reports:
             hashes |= {f"summary/{p.stem}": file_hash(p) for p in sorted(self.root.glob("params/references/*.json"))}
             committed = sorted([*self.reference.glob("*/rows.parquet"), *self.reference.glob("*/*.verdict.json")])

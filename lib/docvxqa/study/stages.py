@@ -23,6 +23,7 @@ class Stage:
     audits: bool = False  # reads the released code, or its record
     reports: bool = False  # reads the committed references, and the fidelity studies that are up to date
     tells: str = ""  # a file of its own that is printed, if it wrote one
+    pairs: bool = False  # with the rows that ship for the profile
     is_fidelity: bool = False
     labelled: Callable[[Settings], int | None] = lambda settings: None  # test questions for each set, if it adds some
 
@@ -91,6 +92,7 @@ STAGES = {
             reads_paper=True,
             reports=True,
         ),
+        Stage("evaluate", ("09_evaluate",), EVALUATION, needs=(), has_rivals=True, pairs=True, tells="ranking.txt"),
     ]
 }
 GROUPS = {"repro": ("report",), "fidelity": FIDELITY}

@@ -184,9 +184,13 @@ class Study(StageFolder):
         found = self.baselines()
         for name in (name for name in RIVALS if name in choose.rivals):
             found[name] = replace(from_function(FUNCTIONS[name], name, base), source=source_hash(RIVAL_CODE))
-        for name, setting in choose.functions.items():
+        return found | self.own_explainers()
+
+    def own_explainers(self) -> dict[str, Explainer]:
+        found = {}
+        for name, setting in self.settings.evaluate.functions.items():
             code = [setting, self.plan.own_code(setting), source_hash(imports_of(own_explainer.__module__))]
-            found[name] = replace(own_explainer(setting, base), source=fingerprint(code))
+            found[name] = replace(own_explainer(setting, self.base()), source=fingerprint(code))
         return found
 
     @cached_property

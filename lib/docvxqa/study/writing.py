@@ -11,7 +11,8 @@ from docvxqa.analysis.claims import Claim, Footing, read_controls
 from docvxqa.analysis.paper import read_paper_values
 from docvxqa.analysis.summary import summarise
 from docvxqa.analysis.verdicts import Finding
-from docvxqa.show.style import png
+from docvxqa.show.charts import captioned
+from docvxqa.show.style import png, rendered
 from docvxqa.store.edits import refuse_edited_code
 from docvxqa.store.files import FORMAT_VERSION, atomic
 from docvxqa.store.processes import process
@@ -75,8 +76,15 @@ class StageFolder:
             with atomic(self.noted(self.folder / name)) as scratch:
                 scratch.write_bytes(content)
 
-    def show(self, name: str, figure: Figure) -> Image:
-        """Save a figure and show it. The name of one with pages in it must start with `pages`: see `make reference`."""
+    def show(self, name: str, figure: Figure, vector: bool = False, caption: str = "") -> Image:
+        """Save a figure and show it. The name of one with pages in it must start with `pages`: see `make reference`.
+
+        A vector copy is for a paper, which has its own captions.
+        """
+        if vector:
+            self.save_file(f"{name}.pdf", rendered(figure, "pdf"))
+        if caption:
+            captioned(figure, caption)
         picture = png(figure)
         self.save_file(f"{name}.png", picture)
         return Image(picture)
