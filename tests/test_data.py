@@ -15,7 +15,7 @@ from docvxqa.data.docvqa import read_folder
 from docvxqa.data.fingerprints import examples_fingerprint
 from docvxqa.data.funsd import read_funsd
 from docvxqa.data.generated import GENERATED, PRETRAINING_STREAM, generated_examples, rearranged
-from docvxqa.data.own import read_csv
+from docvxqa.data.own import read_questions
 from docvxqa.data.pfl import read_pfl
 from docvxqa.data.splits import hold_out, sample, split_in_three
 from hypothesis import given
@@ -154,7 +154,10 @@ def test_a_page_is_found_however_its_accents_are_encoded(tmp_path, forms):
     edit_annotations(tiny.docvqa(tmp_path), lambda data: data[0].update(image=f"documents/{written}"))
     Image.new("L", (7, 9)).save(tmp_path / "docvqa/documents" / stored)
     (tmp_path / "docvqa/documents/questions.csv").write_text(f"page,question,answer\n{written},Q,A\n", "utf-8")
-    found = read_folder(tmp_path / "docvqa", "val")[0], read_csv("own", tmp_path / "docvqa/documents")["test"][0]
+    found = (
+        read_folder(tmp_path / "docvqa", "val")[0],
+        read_questions("own", tmp_path / "docvqa/documents/questions.csv")["test"][0],
+    )
     assert [example.load_page().size for example in found] == [(7, 9)] * 2
 
 

@@ -94,7 +94,7 @@ def test_a_damaged_file_of_rows_is_measured_again(passes, study_copy):
         {"document_id": "another"},
         {"value_boxes": ()},
         {"label_boxes": ()},
-        {"answer_boxes": ((0, 0, 0.5, 0.5),)},
+        {"answer_boxes": ((0.0, 0.0, 0.5, 0.5),)},
         {"answers": ("another",)},
     ],
     ids=lambda change: next(iter(change)),

@@ -12,7 +12,6 @@ from docvxqa.show.style import png
 from docvxqa.store.files import write_json, write_text
 from docvxqa.store.profiles import load_settings
 from docvxqa.store.rows import csv_bytes, read_csv, write_rows
-from docvxqa.study.agreement import agreement_table
 from docvxqa.study.plan import Plan, read_manifest
 from docvxqa.study.stages import STAGES
 
@@ -23,7 +22,7 @@ from report.overview import overview
 from report.page import as_text, report_page
 from report.published import rows_to_ship
 from report.tables import exported, section
-from report.verdicts import Record, claim_tables, verdicts_of
+from report.verdicts import Record, agreement_of, claim_tables, verdicts_of
 from tools.judging import judge_again, rewrite
 
 GENERATED_BLOCK = re.compile(r"(<!-- generated: ([\w -]+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -53,8 +52,8 @@ def remake_report(folder: Path, root: Path, with_pages: bool) -> None:
     verdicts = verdicts_in(folder)
     pilot = is_pilot(folder, root)
     setup = (read_manifest(folder / "table1") or {}).get("setup", "")
-    stages = [name for name in STAGES if name != "controls" and (folder / name / "rows.parquet").exists()]
-    agreement = agreement_table(folder, folder, stages)
+    stages = [name for name in STAGES if (folder / name / "rows.parquet").exists()]
+    agreement = agreement_of(folder, folder, stages)
     tables = {"agreement": agreement} | ({} if pilot else claim_tables(verdicts, setup))
     files = {f"{name}.csv": csv_bytes(table) for name, table in tables.items()}
     for stage in (stage for stage in stages if stage.startswith("table")):

@@ -1,6 +1,7 @@
 """One figure of every claim's deciding difference, in every set-up, beside the paper's own effect."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from docvxqa.analysis import MARGIN, QUESTIONS
 from docvxqa.show import GREY, PALETTE, panels
@@ -35,7 +36,11 @@ def overview(summaries: Sequence[Summary]) -> Figure:
     panel.axvline(0, color=GREY, lw=0.6)
     handles = [Line2D([], [], color="black", marker="x", lw=0, label="The paper, with its own models")]
     for place, (summary, verdicts) in enumerate(zip(summaries, shown, strict=True)):
-        style = {"color": PALETTE[place % len(PALETTE)], "marker": MARKERS[place % len(MARKERS)], "ms": 5}
+        style: dict[str, Any] = {
+            "color": PALETTE[place % len(PALETTE)],
+            "marker": MARKERS[place % len(MARKERS)],
+            "ms": 5,
+        }
         handles.append(
             Line2D(
                 [],
@@ -43,7 +48,7 @@ def overview(summaries: Sequence[Summary]) -> Figure:
                 label=f"{summary.get('title', summary['profile'])}: {summary['reader']}; {summary['data']}",
                 **style,
             )
-        )  # type: ignore[arg-type]
+        )
         for row, record in enumerate(verdicts[name] for name in names):
             y = row + 0.3 * (place - (len(summaries) - 1) / 2)
             if record["verdict"] != "untestable":

@@ -7,9 +7,18 @@ from typing import Any
 import pandas as pd
 from docvxqa.analysis import QUESTIONS
 from docvxqa.analysis.verdicts import Finding
+from docvxqa.study.agreement import agreement
 from docvxqa.study.plan import read_verdicts
 
 Record = dict[str, Any]
+AGREEMENT = [
+    "stage",
+    "agrees",
+    "claims compared",
+    "moved by more than chance",
+    "other verdicts",
+    "same answer, same seed",
+]
 NUMBERS = ["answer", "difference", "low", "high", "paper_effect"]
 
 
@@ -20,6 +29,12 @@ def left_out(name: str) -> Record:
 def verdicts_of(folder: Path, stages: Iterable[str]) -> list[Record]:
     found = {record["id"]: record for stage in stages for record in read_verdicts(folder / stage)}
     return [found.get(name) or left_out(name) for name in dict.fromkeys([*QUESTIONS, *found])]
+
+
+def agreement_of(folder: Path, reference: Path, stages: Iterable[str]) -> pd.DataFrame:
+    """Of the stages that judge claims."""
+    lines = [{"stage": name, **agreement(folder / name, reference / name)} for name in stages if name != "controls"]
+    return pd.DataFrame(lines, columns=AGREEMENT).fillna("")
 
 
 def claim_tables(verdicts: Sequence[Record], setup: str) -> dict[str, pd.DataFrame]:

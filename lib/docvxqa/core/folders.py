@@ -49,7 +49,7 @@ def beside_notebooks(root: Path) -> list[Path]:
 
 def find_modules_beside_notebooks() -> None:
     """As Jupyter does by starting in a notebook's folder, which papermill does not."""
-    folders = beside_notebooks(root) if (root := study_root()) else []
+    folders = beside_notebooks(study_root() or template_root())  # a lone copy of the lesson takes the package's
     sys.path += [str(folder) for folder in folders if str(folder) not in sys.path]
 
 

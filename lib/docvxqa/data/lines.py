@@ -50,7 +50,7 @@ def is_prose(words: Sequence[Word]) -> bool:
     widths = np.array([line[-1].box[2] - line[0].box[0] for line in lines])
     is_full = (widths > 0.75 * widths.max()) & [len(line) >= PROSE_LINES for line in lines]
     runs_on = np.mean([line[0].text[:1].islower() for line in lines])  # as a list of questions or items does not
-    return is_full.sum() >= max(PROSE_LINES - 1, len(lines) / 2) and runs_on > 0.3
+    return bool(is_full.sum() >= max(PROSE_LINES - 1, len(lines) / 2) and runs_on > 0.3)
 
 
 def gutters(lines: Sequence[Line]) -> Iterator[tuple[int, int, float]]:
@@ -65,7 +65,7 @@ def gutters(lines: Sequence[Line]) -> Iterator[tuple[int, int, float]]:
     found = {(start, end): places[strip] for strip, start, end in zip(strips, starts, ends, strict=True)}
     for start, end in sorted(found, key=lambda stretch: stretch[0] - stretch[1]):
         if end - start >= PROSE_LINES:
-            yield start, end, found[start, end]
+            yield int(start), int(end), found[start, end]
 
 
 def in_columns(lines: list[Line]) -> list[Line]:

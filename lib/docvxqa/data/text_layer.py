@@ -122,7 +122,8 @@ def apart(runs: Sequence[Run]) -> list[Run]:
     on_each = overlapping(np.array([around(run.letters) for run in runs]).reshape(-1, 4), 0.25)
     kept = []
     for i, run in enumerate(runs):
-        is_first_copy = all(runs[other].text == run.text and other >= i for other in np.flatnonzero(on_each[i]))
+        on_it = np.flatnonzero(on_each[i]).tolist()
+        is_first_copy = all(runs[other].text == run.text and other >= i for other in on_it)
         # pdfium drops the letters that two such words share, and strings the others together.
         piled = np.argwhere(np.triu(overlapping(run.letters, 0.6), 1))
         if is_first_copy and all(is_ligature(run, *pair) for pair in piled):

@@ -12,6 +12,7 @@ from torch import Tensor
 Masks = Float[Tensor, "batch slots"]
 Pages = Float[Tensor, "*batch rows cols"]
 Loss = Float[Tensor, ""]
+Weight = float | int
 L1_WEIGHT = 2.0  # λ1. The paper gives none; this is the released code's scale at its batch size of 5
 
 
@@ -47,14 +48,14 @@ def distance(page: Pages, prior: Pages) -> Loss:
     return (page - prior).square().mean()
 
 
-def weighted(terms: dict[str, Tensor], prior_weight: float, minimality_weight: float) -> dict[str, Tensor]:
+def weighted(terms: dict[str, Tensor], prior_weight: Weight, minimality_weight: Weight) -> dict[str, Tensor]:
     """Eq. 3. Weights go by role, because paper and code use γ and β the opposite way."""
     minimality = terms["l1"] + terms["total_variation"]
     return {"total": prior_weight * terms["prior"] + minimality_weight * minimality + terms["answer"], **terms}
 
 
 def vxqa_loss(
-    mask: Tensor, prior: Tensor, answer_loss: Tensor, prior_weight: float = 5, minimality_weight: float = 0.5
+    mask: Tensor, prior: Tensor, answer_loss: Tensor, prior_weight: Weight = 5, minimality_weight: Weight = 0.5
 ) -> dict[str, Tensor]:
     """DocVXQA's loss: its `total`, and its terms `answer`, `l1`, `total_variation` and `prior`, unweighted.
 

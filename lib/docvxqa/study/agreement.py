@@ -13,14 +13,6 @@ from docvxqa.study.plan import read_manifest, read_verdicts
 
 TOLERANCE = 0.05  # in the mean of a method that has no training and no seed, on the same questions
 UNTRAINED = ("unmasked-base", "raw-attention", "rollout", "grad-cam", "prior")
-COLUMNS = [
-    "stage",
-    "agrees",
-    "claims compared",
-    "moved by more than chance",
-    "other verdicts",
-    "same answer, same seed",
-]
 
 
 def section_of(manifest: dict[str, Any], name: str) -> dict[str, Any]:
@@ -103,8 +95,3 @@ def agreement(folder: Path, reference: Path) -> dict[str, str]:
         if shift > TOLERANCE:
             found["agrees"] = f"no: the mean of a method without training moved by {shift:.2f}"
     return found
-
-
-def agreement_table(folder: Path, reference: Path, stages: list[str]) -> pd.DataFrame:
-    lines = [{"stage": name, **agreement(folder / name, reference / name)} for name in stages]
-    return pd.DataFrame(lines, columns=COLUMNS).fillna("")

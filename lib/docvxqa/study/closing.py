@@ -20,7 +20,7 @@ def agreement_lines(plan: Plan, stage: Stage) -> Iterator[str]:
 
 def closing(plan: Plan, stages: Sequence[Stage]) -> str:
     """Of stages that are all up to date. Empty if none of them judges a claim."""
-    judging = {stage: records for stage in stages if (records := read_verdicts(plan.folder / stage.name))}
+    judging = {stage: found for stage in stages if (found := read_verdicts(plan.folder / stage.name))}
     if not judging:
         return ""
     records = {record["id"]: record for own in judging.values() for record in own}

@@ -184,7 +184,7 @@ class Plan:
         ignored = {f"{section}.{name}" for section, names in CHANGES_NO_RESULT.items() for name in names}
         ignored |= set() if stage.has_rivals else {"evaluate.explainers", "evaluate.rivals"}
         ignored |= set() if stage.audits else {"discrepancies.upstream"}
-        flat = {}
+        flat: dict[str, Any] = {}
         for section, values in sections.items():
             flat |= {f"{section}.{n}": v for n, v in values.items()} if isinstance(values, dict) else {section: values}
         return {name: value for name, value in flat.items() if name not in ignored}
