@@ -6,6 +6,7 @@ import pandas as pd
 from docvxqa.analysis import summarise
 from docvxqa.analysis.claims import Footing, read_controls
 from docvxqa.analysis.paper import read_paper_values
+from docvxqa.core.settings import Settings
 from docvxqa.show import captioned, forest
 from docvxqa.show.style import png
 from docvxqa.store.files import atomic, file_hash, write_json
@@ -16,6 +17,7 @@ from docvxqa.study.stages import STAGES
 from docvxqa.study.writing import verdict_file
 
 from audit import effects
+from audit.arms import plan_arms
 from controls import controls_table, parts_table
 from tools.stated_claims import stated_claims, stated_in
 
@@ -43,12 +45,13 @@ def audit_files(folder: Path, rows: pd.DataFrame, manifest: dict) -> Files:
         return {}
     stored = read_csv(folder / "effects.csv")
     start = rows.arm.iloc[0]
+    sees_gold = plan_arms(Settings(**manifest["settings"]))[0].recipe.gold_answer_mask
     idle = stored.dropna(subset="note").drop_duplicates("id").set_index("id").note.to_dict()
     tables = {
         "effects": effects.effects_table(effects.headline_rows(rows), start, idle),
         "freezing": effects.freezing_table(rows),
         "gamma_beta": effects.gamma_beta_table(rows),
-        "gold_answer": effects.gold_answer_table(rows, start, start == "released"),
+        "gold_answer": effects.gold_answer_table(rows, start, sees_gold),
     }
     files = {f"{name}.csv": csv_bytes(table) for name, table in tables.items()}
     if files["effects.csv"] != (folder / "effects.csv").read_bytes():

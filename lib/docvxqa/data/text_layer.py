@@ -16,7 +16,7 @@ import numpy as np
 import pypdfium2
 from docvxqa.core.example import Word
 from docvxqa.data.ocr import SURE, read_line, remembered
-from PIL import Image
+from PIL import Image, ImageChops
 from pypdfium2 import raw
 from rapidfuzz.distance import Levenshtein
 
@@ -62,10 +62,20 @@ def cut(box: np.ndarray, grow: int = 0) -> tuple[slice, slice]:
     return slice(int(y0), int(y1)), slice(int(x0), int(x1))
 
 
-def is_drawn(change: np.ndarray, ink: np.ndarray) -> bool:
-    """Nearly all of it must show, or the tip of a letter that a box leaves free would give the letter away."""
-    rows, cols = np.nonzero(change[cut(ink)])
-    return len(rows) > 0 and bool((np.array([np.ptp(cols), np.ptp(rows)]) + 3 >= 0.75 * (ink[2:] - ink[:2])).all())
+def are_drawn(change: np.ndarray, inks: np.ndarray) -> np.ndarray:
+    """Each letter must show along all four of its edges, or a tip that a box leaves free would give it away."""
+    sums = np.pad(change.cumsum(0, dtype=np.int32).cumsum(1), ((1, 0), (1, 0)))
+    outer = np.hstack([np.floor(inks[:, :2]), np.ceil(inks[:, 2:])])
+    depths = np.ceil(2 + 0.2 * (inks[:, 2:] - inks[:, :2]))
+    drawn = np.ones(len(inks), bool)
+    for axis in (0, 1):
+        near, far = outer.copy(), outer.copy()
+        near[:, axis + 2] = np.minimum(outer[:, axis] + depths[:, axis], outer[:, axis + 2])
+        far[:, axis] = np.maximum(outer[:, axis + 2] - depths[:, axis], outer[:, axis])
+        for strips in (near, far):
+            x0, y0, x1, y1 = strips.clip(0, change.shape[::-1] * 2).astype(int).T
+            drawn &= sums[y1, x1] - sums[y0, x1] - sums[y1, x0] + sums[y0, x0] > 0
+    return drawn
 
 
 def around(boxes: np.ndarray) -> np.ndarray:
@@ -90,23 +100,23 @@ def drawn_runs(page: pypdfium2.PdfPage, picture: Image.Image, scale: float) -> I
     corners = boxes.reshape(count, 2, 2, 2) @ matrix[:2] + matrix[2]
     tight, loose = np.concatenate([corners.min(2), corners.max(2)], axis=-1).transpose(1, 0, 2)
     codes = [min(raw.FPDFText_GetUnicode(text, i), sys.maxunicode) for i in range(count)]
-    typed = [not raw.FPDFText_IsGenerated(text, i) for i in range(count)]
-    fonts = [raw.FPDFTextObj_GetFont(raw.FPDFText_GetTextObject(text, i)) for i in range(count)]
-    angles = [math.degrees(raw.FPDFText_GetCharAngle(text, i)) + page.get_rotation() for i in range(count)]
-    change = np.abs(np.asarray(picture, np.int16) - np.asarray(without_text(page, scale))).max(-1) > CONTRAST
+    bands = ImageChops.difference(picture, without_text(page, scale)).split()
+    drawn = are_drawn(np.maximum.reduce([np.asarray(band) for band in bands]) > CONTRAST, tight)
     letters = [HYPHENS.get(code, chr(code)) for code in codes]
     members: list[int] = []
     for i, letter in enumerate([*letters, " "]):
-        if letter.isprintable() and not letter.isspace() and is_drawn(change, tight[i]):
+        if letter.isprintable() and not letter.isspace() and drawn[i]:
             members.append(i)
         elif members:
             first = members[0]
-            font = ctypes.cast(fonts[first], ctypes.c_void_p).value or 0
-            after_space = first > 0 and typed[first - 1] and letters[first - 1].isspace()
-            word = "".join(letters[j] for j in members)
-            yield Run(
-                word, around(loose[members]), tight[members], font, 90 * round(angles[first] / 90) % 360, after_space
+            font = (
+                ctypes.cast(raw.FPDFTextObj_GetFont(raw.FPDFText_GetTextObject(text, first)), ctypes.c_void_p).value
+                or 0
             )
+            angle = math.degrees(raw.FPDFText_GetCharAngle(text, first)) + page.get_rotation()
+            after_space = first > 0 and letters[first - 1].isspace() and not raw.FPDFText_IsGenerated(text, first - 1)
+            word = "".join(letters[j] for j in members)
+            yield Run(word, around(loose[members]), tight[members], font, 90 * round(angle / 90) % 360, after_space)
             members = []
 
 

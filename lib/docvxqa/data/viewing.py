@@ -39,7 +39,8 @@ def painted_out(picture: Image.Image, words: Sequence[Word]) -> Image.Image:
     pixels = np.array(picture)
     for word in words:
         if (part := pixels[cut(np.multiply(word.box, picture.size * 2), grow=1)]).size:
-            part[:] = np.median(np.concatenate([part[0], part[-1]]), axis=0)
+            corners = part[[0, 0, -1, -1], [0, -1, 0, -1]]
+            part[:] = np.sort(corners, axis=0)[2]
     return Image.fromarray(pixels)
 
 

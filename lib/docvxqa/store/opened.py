@@ -65,7 +65,7 @@ class Ledger:
 
     def note_unseen(self) -> None:
         for folder, folders, names in os.walk(self.root):
-            if ".lock" in names or Path(folder) == self.root / "outputs":  # other runs' results
+            if ".lock" in names or Path(folder) in (self.root / "outputs", self.root / "params"):  # the study's own
                 folders.clear()
                 continue
             folders[:] = [name for name in folders if name[0] != "." and not self.is_ours(Path(folder, name))]
