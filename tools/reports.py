@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 
 import pandas as pd
-from docvxqa.analysis import SOURCE_NOTE, STRESS_SET
+from docvxqa.analysis import QUESTIONS, SOURCE_NOTE, STRESS_SET
 from docvxqa.analysis.differences import signed
 from docvxqa.core.settings import EvaluateSettings
 from docvxqa.show.style import png
@@ -79,7 +79,7 @@ def block(root: Path, kind: str, profile: str = "") -> pd.DataFrame:
         return pd.DataFrame(lines, columns=["Claim", "Verdict", "Answer", "Evidence"])
     if kind == "seeds":
         runs = [folder, *sorted(folder.parent.glob(f"{profile}-seeds-*"))]
-        claims = {run.name: read_csv(run / "report/claims.csv").set_index("id") for run in runs}
+        claims = {run.name: read_csv(run / "report/claims.csv").set_index("id").loc[list(QUESTIONS)] for run in runs}
         return (
             pd.DataFrame({f"`{name}`": with_difference(own) for name, own in claims.items()})
             .rename_axis("Claim")
