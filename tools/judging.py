@@ -1,5 +1,6 @@
 """Judges a committed run again from its rows, by today's claims and today's intervals. No model is run."""
 
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -40,6 +41,13 @@ def rewrite(folder: Path, files: Files, withdrawn: frozenset[str] = frozenset())
         write_json(folder / MANIFEST, manifest | {"remade": earlier | dict.fromkeys(changed, commit())})
 
 
+def with_counts(setup: str, rows: pd.DataFrame) -> str:
+    """A manifest counts the profile's test questions, and the audit may have asked fewer."""
+    for name, count in rows.groupby("dataset").question_id.nunique().items():
+        setup = re.sub(rf"({re.escape(str(name))} \((?:generated, )?n = )\d+", rf"\g<1>{count}", setup)
+    return setup
+
+
 def audit_files(folder: Path, rows: pd.DataFrame, manifest: dict) -> Files:
     if not (folder / "effects.csv").exists():
         return {}
@@ -55,10 +63,11 @@ def audit_files(folder: Path, rows: pd.DataFrame, manifest: dict) -> Files:
     }
     files = {f"{name}.csv": csv_bytes(table) for name, table in tables.items()}
     if files["effects.csv"] != (folder / "effects.csv").read_bytes():
+        caption = with_counts(manifest.get("setup", ""), rows)
         drawn = tables["effects"][tables["effects"].id.isin(rows.arm)]
-        files["chart.png"] = png(captioned(forest(drawn), manifest.get("setup", "")))
+        files["chart.png"] = png(captioned(forest(drawn), caption))
         if len(tables["freezing"]):
-            files["freezing.png"] = png(captioned(forest(tables["freezing"], 4.4), manifest.get("setup", "")))
+            files["freezing.png"] = png(captioned(forest(tables["freezing"], 4.4), caption))
     return files
 
 
