@@ -48,6 +48,7 @@ class Paper:
     rng: Random
     lines: list[Sequence[str]] = field(default_factory=list)  # each line's phrases
     asked: list[tuple[str, str, list[str]]] = field(default_factory=list)  # question, answer, evidence
+    facts: set[str] = field(default_factory=set)
 
     def ask(self, names: str, answer: str, *context: str) -> None:
         name = self.rng.choice(names.split("|"))
@@ -55,6 +56,7 @@ class Paper:
         self.asked.append((question, answer, [answer, *context]))
 
     def fact(self, name: str, value: str, colon: str, capitals: bool, labelled: bool = True) -> list[str]:
+        self.facts.add(name)
         labels, names = FACTS[name]
         label = self.rng.choice(labels.split("|"))
         shown = (label.upper() if capitals else label) + colon
@@ -80,7 +82,7 @@ def name(rng: Random) -> str:
     return ("".join(syllables) + rng.choice(["n", "r", "ton", "field", "ley", "s", "wood", "k"])).title()
 
 
-def random_paper(rng: Random) -> Paper:
+def random_paper(rng: Random, most_items: int = 9) -> Paper:
     paper, day = Paper(rng), date(1995, 1, 1) + timedelta(rng.randrange(12000))
     style, dates = (rng.choice([":", ":", ""]), rng.random() < 0.35), rng.choice(DATES)
     price = rng.choice(["{:.2f}", "{:.2f}", "${:,.2f}", "€{:.2f}", "£{:,.2f}", "{:.2f} EUR"]).format
@@ -112,7 +114,7 @@ def random_paper(rng: Random) -> Paper:
     paper.lines += facts[:above]
     table, net, scale = rng.random() < 0.5, 0.0, rng.choice([10, 10, 300])
     paper.lines += [["Item", "Quantity", "Unit price", "Amount"]] * table
-    for turn, item in enumerate(rng.sample(GOODS, rng.randint(1, 9))):
+    for turn, item in enumerate(rng.sample(GOODS, rng.randint(1, most_items))):
         count, each = rng.randint(1, 12) if table else 1, round(rng.uniform(0.3, scale), 2)
         shown, net = item.upper() if style[1] else item.title(), net + count * each
         paper.lines.append([shown, *[str(count), price(each)] * table, price(count * each)])

@@ -1,8 +1,8 @@
-"""`make adapter`: tune on FUNSD's training documents, score on validation documents, and ship what passes."""
+"""`make adapter`: tune on a data set's training documents, score on validation documents, and ship what passes."""
 
 import shutil
 from argparse import Namespace
-from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -11,13 +11,9 @@ import numpy as np
 import peft
 import torch
 import transformers
-from docvxqa.core.errors import StudyError
-from docvxqa.core.example import Example
 from docvxqa.core.folders import WEIGHTS, is_checkout, template_root
-from docvxqa.core.settings import SplitSizes
-from docvxqa.data.catalogue import load_data
 from docvxqa.method.scoring import score
-from docvxqa.models.finding import locate
+from docvxqa.models.finding import Model, locate
 from docvxqa.models.loading import load_tokenizer, load_weights
 from docvxqa.models.t5 import PROJECTIONS, T5, Tokens
 from docvxqa.models.word_pages import question_ids, word_page
@@ -25,15 +21,17 @@ from docvxqa.store.files import fingerprint, write_json
 from docvxqa.store.processes import chunks
 from docvxqa.store.sources import source_hash
 from docvxqa.store.tensors import load_if_sound, save_tensors
+from docvxqa.store.workers import side_by_side, worker_count
 from docvxqa.study.plan import Plan
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 
-from tools.words.lessons import Lesson, from_paper, lesson
+from tools.words.courses import Course, Exam, courses_of
+from tools.words.lessons import Lesson
 
-BASE, NAME = "google/flan-t5-small", "words-adapter"
+BASE, WEIGHTS_FILE = "google/flan-t5-small", "adapter_model.safetensors"
 ADAPTER = {"r": 16, "lora_alpha": 32, "target_modules": list(PROJECTIONS)}
-STEPS, BATCH_SIZE, RATE, ANSWER_TOKENS = 700, 8, 1.2e-3, 40
-FIT = 0.6  # the least ANLS on whole validation pages for an adapter to be shipped
+STEPS, BATCH_SIZE, ANSWER_TOKENS = 700, 8, 40
+FIT = 0.6  # the least score on whole validation pages for an adapter to be shipped
 
 
 def tokens_of(taught: Lesson, tokenizer: Any) -> Tokens:
@@ -42,7 +40,7 @@ def tokens_of(taught: Lesson, tokenizer: Any) -> Tokens:
     return page.asking(question_ids(taught.question, tokenizer), kept)
 
 
-def tune(t5: T5, tokenizer: Any, forms: Sequence[Example], steps: int, kept: Path) -> None:
+def tune(t5: T5, tokenizer: Any, course: Course, steps: int, kept: Path) -> None:
     """Each step's lessons depend on its number alone, so a stopped run continues as it would have."""
     weights = {name: weight for name, weight in t5.model.named_parameters() if weight.requires_grad}
     optimiser, start = torch.optim.AdamW(weights.values(), betas=(0.9, 0.98), fused=True), 0
@@ -54,73 +52,69 @@ def tune(t5: T5, tokenizer: Any, forms: Sequence[Example], steps: int, kept: Pat
     losses = []
     for step in range(start, steps):
         rng = Random(step)
-        lessons = [lesson(forms, rng) for _ in range(BATCH_SIZE)]
+        lessons = [course.lesson(rng) for _ in range(BATCH_SIZE)]
         texts = [tokens_of(taught, tokenizer) for taught in lessons]
         answers = [tokenizer(taught.answer)["input_ids"][:ANSWER_TOKENS] for taught in lessons]
         loss = t5.follow(t5.memory(texts, t5.encode(texts)), answers).mean()
         loss.backward()
         losses.append(loss.item())
         torch.nn.utils.clip_grad_norm_(weights.values(), 1.0)
-        optimiser.param_groups[0]["lr"] = RATE * np.interp(step / steps, [0, 0.03, 0.3, 1], [0.05, 1, 1, 0.02])
+        optimiser.param_groups[0]["lr"] = course.rate * np.interp(step / steps, [0, 0.03, 0.3, 1], [0.05, 1, 1, 0.02])
         optimiser.step()
         optimiser.zero_grad()
         if (step + 1) % 50 == 0 or step + 1 == steps:
             moments = {f"{name}/{key}": part for name, w in weights.items() for key, part in optimiser.state[w].items()}
             save_tensors(kept, weights | moments, step=step + 1)
-            print(f"Step {step + 1} of {steps}: loss {np.mean(losses[-50:]):.3f}", flush=True)
+            print(f"{course.name}: step {step + 1} of {steps}: loss {np.mean(losses[-50:]):.3f}", flush=True)
 
 
 @torch.no_grad()
-def mean_anls(t5: T5, tokenizer: Any, lessons: Sequence[Lesson], truths: Sequence[Sequence[str]]) -> float:
-    answers = []
-    for part in chunks(lessons, 16):
-        texts = [tokens_of(taught, tokenizer) for taught in part]
+def mean_score(t5: T5, tokenizer: Any, exam: Exam, metric: str) -> float:
+    scores = []
+    for part in chunks(exam, 16):
+        texts = [tokens_of(taught, tokenizer) for taught, _ in part]
         said = t5.generate(t5.memory(texts, t5.encode(texts)), ANSWER_TOKENS)
-        answers += tokenizer.batch_decode(said, skip_special_tokens=True)
-    return float(np.mean([score(*pair)[1] for pair in zip(truths, answers, strict=True)]))
+        answers = tokenizer.batch_decode(said, skip_special_tokens=True)
+        scores += [score(truths, answer) for (_, truths), answer in zip(part, answers, strict=True)]
+    return float(np.mean(scores, axis=0)[["accuracy", "anls"].index(metric)])
+
+
+def adapted_model(base: Model, start: str | None, bf16: bool) -> tuple[Any, T5]:
+    model = load_weights(transformers.T5ForConditionalGeneration, base).cpu()
+    model.to(torch.bfloat16 if bf16 else torch.float32).name_or_path = BASE
+    torch.manual_seed(0)
+    adapted = peft.get_peft_model(model, peft.LoraConfig(**ADAPTER))
+    if start:
+        peft.set_peft_model_state_dict(adapted, load_file(locate(start).folder / WEIGHTS_FILE))
+    return adapted, T5(model)
+
+
+def make_adapter(plan: Plan, course: Course) -> None:
+    settings, base, folder = plan.settings, locate(BASE), plan.out / "adapter" / course.name
+    tokenizer, steps = load_tokenizer(base), min(STEPS, settings.data.questions or STEPS)
+    adapted, t5 = adapted_model(base, course.start, settings.reader.bf16)
+    code = source_hash(["import tools.words.tune"], template_root())
+    version = fingerprint(course.name, steps, settings.reader.bf16, course.documents, code)
+    tune(t5, tokenizer, course, steps, folder.parent / f"{version}.progress")
+
+    adapted.peft_config["default"].save_pretrained(folder)
+    halved = {name: weight.to(torch.bfloat16) for name, weight in peft.get_peft_model_state_dict(adapted).items()}
+    save_file(halved, folder / WEIGHTS_FILE)
+    scores = {name: mean_score(t5, tokenizer, exam, course.metric) for name, exam in course.exams.items()}
+    first = next(iter(course.exams))
+    about = {"steps": steps, "bf16": settings.reader.bf16, "validation_questions": len(course.exams[first])}
+    write_json(folder / "tuning.json", about | {course.metric: scores, "documents": course.documents})
+    print(*(f"{course.name}: {course.metric} on {name}: {value:.3f}" for name, value in scores.items()), sep="\n")
+    if scores[first] < FIT or steps < STEPS:
+        print(f"The shipped adapter stays: it takes a whole run that reaches {FIT}.", flush=True)
+    elif is_checkout(plan.root):
+        shutil.copytree(folder, WEIGHTS / course.name, dirs_exist_ok=True)
+        print("The shipped adapter is replaced.", flush=True)
+    else:
+        print(f"To use this adapter, set reader.model={folder}.", flush=True)
 
 
 def main(plan: Plan, arguments: Namespace) -> None:
     torch.set_flush_denormal(True)  # as in the study's kernel
-    settings, folder = plan.settings, plan.out / "adapter"
-    if "funsd" not in settings.data.sets:
-        raise StudyError("The adapter is tuned on FUNSD. Give PROFILE=words DATA=<folder that holds funsd/>.")
-    everything = settings.data.model_copy(update={"sets": {"funsd": SplitSizes()}})  # whatever share the study takes
-    data, base = load_data(everything), locate(BASE)
-    forms, held_out = data.train, data.validation
-    model = load_weights(transformers.T5ForConditionalGeneration, base).cpu()
-    model.to(torch.bfloat16 if settings.reader.bf16 else torch.float32).name_or_path = BASE
-    tokenizer, steps = (
-        load_tokenizer(base),
-        min(STEPS, settings.data.questions or STEPS),
-    )
-    torch.manual_seed(0)
-    adapted, t5 = peft.get_peft_model(model, peft.LoraConfig(**ADAPTER)), T5(model)
-    code = source_hash(["import tools.words.tune"], template_root())
-    version = fingerprint(
-        steps,
-        settings.reader.bf16,
-        [e.key for e in forms],
-        code,
-    )
-    tune(t5, tokenizer, forms, steps, folder / f"{version}.progress")
-
-    adapted.peft_config["default"].save_pretrained(folder / NAME)
-    halved = {name: weight.to(torch.bfloat16) for name, weight in peft.get_peft_model_state_dict(adapted).items()}
-    save_file(halved, folder / NAME / "adapter_model.safetensors")
-    whole = [Lesson(e.words or (), set(e.words or ()), e.question, e.gold) for e in held_out]
-    papers = [from_paper(Random(f"validation {number}")) for number in range(len(whole))]
-    scores = {
-        "whole FUNSD validation pages": mean_anls(t5, tokenizer, whole, [e.answers for e in held_out]),
-        "generated papers": mean_anls(t5, tokenizer, papers, [[paper.answer] for paper in papers]),
-    }
-    about = {"steps": steps, "bf16": settings.reader.bf16, "validation_questions": len(whole), "anls": scores}
-    write_json(folder / NAME / "tuning.json", about | {"documents": sorted({f"funsd/{e.document_id}" for e in forms})})
-    print(*(f"ANLS on {name}: {value:.3f}" for name, value in scores.items()), sep="\n")
-    if scores["whole FUNSD validation pages"] < FIT or steps < STEPS:
-        print(f"The shipped adapter stays: it takes a whole run that reaches {FIT}.")
-    elif is_checkout(plan.root):
-        shutil.copytree(folder / NAME, WEIGHTS / NAME, dirs_exist_ok=True)
-        print("The shipped adapter is replaced.")
-    else:
-        print(f"To use this adapter, set reader.model={folder / NAME}.")
+    jobs = [partial(make_adapter, plan, course) for course in courses_of(plan.settings.data)]
+    side_by_side(jobs, "adapters", worker_count() if len(jobs) > 1 else 1)

@@ -14,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-DATA_SETS = ("forms", "invoices", "faded", "docvqa", "funsd", "pfl")
+DATA_SETS = ("forms", "invoices", "faded", "docvqa", "funsd", "pfl", "cord")
 Baseline = Literal["raw-attention", "rollout", "grad-cam", "prior"]
 BASELINES: tuple[Baseline, ...] = get_args(Baseline)  # the paper's four
 Rival = Literal["answer-lookup", "relative-attention", "occlusion"]
@@ -89,6 +89,7 @@ class PriorSettings(Section):
     pages_per_file: PositiveInt = 100
     cells: Annotated[int, Field(ge=2, le=256)] = 16
     query_prefix: str | None = None
+    exact_amounts: bool = False
 
 
 class SplitSizes(Section):
@@ -101,6 +102,7 @@ class DataSettings(Section):
     sets: Annotated[dict[str, SplitSizes], BeforeValidator(without_nulls)] = {}
     root: str | None = None
     hub: str | None = None
+    mirror: str | None = None
     per_document: PositiveInt | None = None
     split_val: bool = False
     questions: PositiveInt | None = None

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from docvxqa.core.errors import StudyError
 from docvxqa.core.example import SPLITS, Example, Split
-from docvxqa.core.settings import DataSettings
+from docvxqa.core.settings import DATA_SETS, DataSettings
+from docvxqa.data.cord import cord_splits
+from docvxqa.data.cord_source import DEFAULT_ROOT, fetch_cord
 from docvxqa.data.docvqa import read_folder, read_hub
 from docvxqa.data.funsd import read_funsd
 from docvxqa.data.generated import GENERATED, generated_examples
@@ -65,7 +67,7 @@ def own_splits(name: str, settings: DataSettings) -> Splits:
     if ":" in name:
         return from_function(name)
     if settings.root is None or not (table := questions_file(Path(settings.root, name))):
-        built_in = ", ".join([*GENERATED, *SOURCES])
+        built_in = ", ".join(DATA_SETS)
         raise StudyError(
             f"The data set {name!r} is not one of {built_in}. Give DATA=<folder> that holds {name}/questions.csv."
         )
@@ -92,8 +94,19 @@ def published_splits(name: str, settings: DataSettings, training: bool, notes: l
     return split_in_three(test) if train is None else hold_out(train, test)
 
 
+def cord_folder(settings: DataSettings) -> Path:
+    """Without a data folder, the receipts are fetched."""
+    folder = Path(settings.root or DEFAULT_ROOT, "cord")
+    if settings.root is None:
+        fetch_cord(folder, settings.mirror)
+    return folder
+
+
 def real_splits(name: str, settings: DataSettings, training: bool, notes: list[str]) -> Splits | None:
-    splits = published_splits(name, settings, training, notes) if name in SOURCES else own_splits(name, settings)
+    if name in SOURCES:
+        splits = published_splits(name, settings, training, notes)
+    else:
+        splits = cord_splits(cord_folder(settings)) if name == "cord" else own_splits(name, settings)
     sizes = settings.sets[name]
     return splits and {split: sample(splits[split], getattr(sizes, split), settings.per_document) for split in SPLITS}
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from docvxqa.core.example import Example
 from docvxqa.data.docvqa import TablePage
+from docvxqa.data.drawn import DrawnPage
 from docvxqa.data.generated import GeneratedPage
 from docvxqa.data.pages import PageFile
 from docvxqa.store.contents import content_hash
@@ -31,7 +32,7 @@ def page_hash(example: Example) -> str:
         return f"{content_hash(load.path)} {load.number}"
     if isinstance(load, TablePage):
         return load.content_hash()
-    if isinstance(load, GeneratedPage):
+    if isinstance(load, GeneratedPage | DrawnPage):
         return repr(load)
     if id(example) not in own_pages:
         own_pages[id(example)] = own_page_hash(example)

@@ -1,30 +1,18 @@
 """A checkout of the released code. It is only ever read: nothing in it is imported or run."""
 
-import os
 import re
 import shutil
-import subprocess
 from pathlib import Path
 
 from docvxqa.core.errors import StudyError, first_line
 from docvxqa.store.files import file_hash
+from docvxqa.store.git import git
 
 RECORD = "params/upstream_record.json"
 AUDITED = (
     "arg_utils.py", "colpali_mask_generator.py", "data.py", "demo.ipynb", "evaluate.py", "metrics.py",
     "models/model.py", "train.py", "utils.py",
 )  # fmt: skip
-
-
-def git(*arguments: str | Path) -> subprocess.CompletedProcess[str]:
-    """It neither asks for a password nor waits on a line that has gone silent."""
-    environment = {
-        "GIT_HTTP_LOW_SPEED_LIMIT": "1",
-        "GIT_HTTP_LOW_SPEED_TIME": "60",
-        **os.environ,
-        "GIT_TERMINAL_PROMPT": "0",
-    }
-    return subprocess.run(["git", *arguments], capture_output=True, text=True, env=environment)
 
 
 def fetch(given: str, target: Path) -> None:
