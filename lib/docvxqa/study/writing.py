@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -14,8 +15,8 @@ from docvxqa.analysis.verdicts import Finding
 from docvxqa.show.charts import captioned
 from docvxqa.show.style import png, rendered
 from docvxqa.store.edits import refuse_edited_code
-from docvxqa.store.files import FORMAT_VERSION, atomic
-from docvxqa.store.processes import process
+from docvxqa.store.files import FORMAT_VERSION, write_bytes
+from docvxqa.store.processes import process, wait_for_everyone
 from docvxqa.store.rows import write_csv, write_rows
 from docvxqa.study.labels import is_paper_setup
 from docvxqa.study.plan import RECEIPT, Plan
@@ -63,18 +64,20 @@ class StageFolder:
         self.save_table("table", table)
         return table
 
-    def save_parquet(self, name: str, rows: pd.DataFrame) -> None:
+    def save(self, name: str, write: Callable[[Path], None]) -> None:
+        """The other processes wait, since their next cell may read the file."""
         if process().is_main_process:
-            write_rows(self.noted(self.folder / f"{name}.parquet"), rows)
+            write(self.noted(self.folder / name))
+        wait_for_everyone()
+
+    def save_parquet(self, name: str, rows: pd.DataFrame) -> None:
+        self.save(f"{name}.parquet", lambda path: write_rows(path, rows))
 
     def save_table(self, name: str, table: pd.DataFrame) -> None:
-        if process().is_main_process:
-            write_csv(self.noted(self.folder / f"{name}.csv"), table)
+        self.save(f"{name}.csv", lambda path: write_csv(path, table))
 
     def save_file(self, name: str, content: bytes) -> None:
-        if process().is_main_process:
-            with atomic(self.noted(self.folder / name)) as scratch:
-                scratch.write_bytes(content)
+        self.save(name, lambda path: write_bytes(path, content))
 
     def show(self, name: str, figure: Figure, vector: bool = False, caption: str = "") -> Image:
         """Save a figure and show it. The name of one with pages in it must start with `pages`: see `make reference`.
