@@ -19,17 +19,18 @@ TOOL = PYTHONPATH="$$($(PYTHON) -m docvxqa home)$${PYTHONPATH:+:$$PYTHONPATH}" $
 LAUNCH ?= $(PYTHON) $(if $(PROCESSES),-m torch.distributed.run --standalone --nproc-per-node=$(PROCESSES))
 CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
 STAGES := repro priors train controls table1 table2 table5 discrepancies report fidelity evaluate \
-	$(addprefix fidelity/,curves causal evidence priors weights) $(addprefix discrepancies/,freezing gamma-beta)
+	$(addprefix fidelity/,curves causal evidence priors weights judge) $(addprefix discrepancies/,freezing gamma-beta)
 
-.PHONY: $(STAGES) help setup check audit compare reference reports bench pretrain adapter models lab test test-real lint
+.PHONY: $(STAGES) help setup check audit compare reference reports bench pretrain adapter models data lab test test-real lint
 .NOTPARALLEL: # stages share files and cores
 
 help:
 	@echo 'make repro       priors, train, controls, table1, table2, table5, discrepancies, report (each is also a target)'
 	@echo 'make check       check settings, data, models and disk, and forecast time and memory'
 	@echo 'make models      fetch the models of a profile, for machines without a network'
+	@echo 'make data        fetch the receipts of PROFILE=receipts, which make repro also does'
 	@echo 'make audit       read the released code: UPSTREAM=<folder or git URL>'
-	@echo 'make fidelity    five studies of whether the mask is a real explanation (one alone: fidelity/causal)'
+	@echo 'make fidelity    six studies of whether the mask is a real explanation (one alone: fidelity/causal)'
 	@echo 'make discrepancies/freezing, make discrepancies/gamma-beta    one named check alone'
 	@echo 'make evaluate    your method beside the published ones: SET="evaluate.explainers=[mine:f]"'
 	@echo 'make compare     two runs, by their settings and paired differences: A=<OUT/profile> B=<OUT/profile>'
@@ -57,7 +58,7 @@ ASKED := $(filter $(STAGES),$(MAKECMDGOALS))
 $(STAGES): $(READY)
 	@$(if $(filter $@,$(wordlist 2,99,$(ASKED))),:,$(LAUNCH) -m docvxqa run $(or $(ASKED),$@) $(OPTIONS))
 
-check reference reports models adapter: $(READY)
+check reference reports models data adapter: $(READY)
 	@$(TOOL) $@ $(OPTIONS)
 
 audit: $(READY)

@@ -1,7 +1,7 @@
-"""The seven controls. Each shows the set-up an effect that is known to be there, and says whether it is seen.
+"""The eight controls. Each shows the set-up an effect that is known to be there, and says whether it is seen.
 
 A control fails when its whole 95% interval lies beyond its bound, so that chance alone seldom fails one. On real pages,
-a judge's bounds are shares of its ANLS on whole pages.
+a judge's bounds are shares of its score on whole pages.
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-from docvxqa.analysis import MARGIN, compare, estimate
+from docvxqa.analysis import MARGIN, compare, estimate, score_of
 from docvxqa.analysis.claims import CONTROL_COLUMNS
 from docvxqa.analysis.statistics import Estimate, compare_ratio
 from docvxqa.data.generated import GENERATED
@@ -27,7 +27,7 @@ class Part:
     part: str
     found: Estimate
     relation: Literal["≥", "≤", "within ±"]
-    bound: float
+    bound: float  # NaN for a value that is only reported
     offset: float = 0.0  # added to an estimate that was measured from the bound
     objective: str = ""
 
@@ -38,23 +38,23 @@ class Part:
             "≤": low <= self.bound,
             "within ±": low <= self.bound and high >= -self.bound,
         }
-        return vars(self) | {"value": value, "low": low, "high": high, "passed": bool(passes[self.relation])}
+        passed = None if np.isnan(self.bound) else bool(passes[self.relation])
+        return vars(self) | {"value": value, "low": low, "high": high, "passed": passed}
 
 
 def judge_parts(rows: pd.DataFrame) -> Iterator[Part]:
     views = dict(list(rows.groupby("view")))
     generated = rows.dataset.iloc[0] in GENERATED
-    metric = "accuracy" if generated else "anls"
+    metric = "accuracy" if generated else score_of(rows)
 
     def part(name: str, view: str, relation: Literal["≥", "≤"], share: float) -> Iterator[Part]:
         if view in views and generated:
             yield Part(name, view, estimate(views[view], metric), relation, share)
         elif view in views:  # paired, since a hard question is hard in every view
             whole = views["whole"][views["whole"].question_id.isin(views[view].question_id)]
-            bound = share * whole.anls.mean()
-            yield Part(
-                name, view, compare(views[view], whole.assign(anls=share * whole.anls), metric), relation, bound, bound
-            )
+            scaled = whole.assign(**{metric: share * whole[metric]})
+            bound = scaled[metric].mean()
+            yield Part(name, view, compare(views[view], scaled, metric), relation, bound, bound)
 
     yield Part("judge-evidence", "whole", estimate(views["whole"], metric), "≥", 0.9 if generated else 0.1)
     for view in WITH_EVIDENCE:
@@ -62,6 +62,10 @@ def judge_parts(rows: pd.DataFrame) -> Iterator[Part]:
     yield from part("judge-context", "values", "≤", 0.6)
     # A real reader can guess some answers, and ANLS gives part marks.
     yield from part("judge-removed", "removed", "≤", 0.05 if generated else 0.2)
+    if "strict" in rows and rows.strict.eq(True).any():
+        yield from part("judge-giveaway", "answer", "≤", 0.5)
+    elif "answer" in views:
+        yield Part("judge-giveaway", "answer", estimate(views["answer"], metric), "≤", np.nan)
 
 
 def teacher_parts(rows: pd.DataFrame) -> Iterator[Part]:
@@ -80,15 +84,15 @@ def learnable_parts(rows: pd.DataFrame) -> Iterator[Part]:
 def converged_parts(rows: pd.DataFrame) -> Iterator[Part]:
     """For each objective, how far the second half of training moved the scores that its claims report."""
     for (objective, at_cut), own in rows.groupby(["objective", rows.cut.notna()], sort=False):
-        metric = "accuracy" if objective in ("S", "S+M", "cold") else "anls"
+        metric = "accuracy" if objective in ("S", "S+M", "cold") else score_of(rows)
         change = compare(own[own.view == "end"], own[own.view == "halfway"], metric)
         name = f"change in {metric} {'at the cut' if at_cut else 'at equal area'}"
         yield Part("converged", name, change, "within ±", MARGIN, objective=objective)
 
 
 def sensitive_parts(rows: pd.DataFrame) -> Iterator[Part]:
-    change = compare(rows[rows.view == "damaged"], rows[rows.view == "intact"], "anls")
-    yield Part("sensitive", "change in anls", change, "≤", -MARGIN)
+    change = compare(rows[rows.view == "damaged"], rows[rows.view == "intact"], score_of(rows))
+    yield Part("sensitive", f"change in {score_of(rows)}", change, "≤", -MARGIN)
 
 
 PARTS = {
@@ -109,7 +113,7 @@ def parts_table(rows: pd.DataFrame) -> pd.DataFrame:
         if (own.control == control).any()
         for part in parts_of(own[own.control == control])
     ]
-    return pd.DataFrame(lines, columns=PART_COLUMNS).astype({"passed": bool})
+    return pd.DataFrame(lines, columns=PART_COLUMNS).astype({"passed": "boolean"})
 
 
 def controls_table(parts: pd.DataFrame) -> pd.DataFrame:
@@ -125,8 +129,9 @@ def room_table(rows: pd.DataFrame, areas: Sequence[float]) -> pd.DataFrame:
 
     If there is none, the area with the most room is taken, and without validation rows all are.
     """
-    best = rows.groupby(["area", "method"]).anls.mean().groupby("area").max().reindex(areas).astype(float)
+    score = score_of(rows)
+    best = rows.groupby(["area", "method"])[score].mean().groupby("area").max().reindex(areas).astype(float)
     deciding = ~(best > 1 - MARGIN)
     if not deciding.any():
         deciding[best.idxmin()] = True
-    return pd.DataFrame({"area": areas, "best_anls": best.to_numpy(), "deciding": deciding.to_numpy()})
+    return pd.DataFrame({"area": areas, f"best_{score}": best.to_numpy(), "deciding": deciding.to_numpy()})

@@ -11,7 +11,6 @@ from docvxqa.method.postprocess import Maps, equal_area
 from docvxqa.models.words import WordReader
 from docvxqa.notebook import UNMASKED, Batch, Example, Explainer, Grid, Selection
 
-TENTH = 0.1
 RANDOM_SHARE = 0.25  # of the page, beside the evidence
 DAMAGE = 0.5  # noise on each of the decoder's matrices, as a share of its standard deviation
 
@@ -33,6 +32,7 @@ VIEWS = {  # of a page, for the judge
     "evidence+values": showing(lambda e: e.evidence_boxes + e.value_boxes),
     "evidence+labels": showing(lambda e: e.evidence_boxes + e.label_boxes),
     "evidence+random": showing(lambda e: e.evidence_boxes, RANDOM_SHARE),
+    "answer": showing(lambda e: e.answer_boxes),
     "values": showing(lambda e: e.value_boxes),
     "removed": (showing(lambda e: e.evidence_boxes)[0], Selection(cut=0.5, remove=True)),
 }
@@ -45,11 +45,11 @@ def can_show(view: str, example: Example) -> bool:
     return "labels" not in view or bool(example.label_boxes)
 
 
-def teacher_scores(batch: Batch, maps: Maps) -> dict[str, Sequence[float]]:
-    """The share of the asked labels that a map's best tenth touches, and its means on them and on rival values."""
+def teacher_scores(batch: Batch, maps: Maps, area: float) -> dict[str, Sequence[float]]:
+    """The share of the asked labels that a map's best `area` touches, and its means on them and on rival values."""
     lines = []
     for example, grid, values in zip(batch.examples, batch.grids, maps, strict=True):
-        best = grid.page(equal_area(values, np.ones(len(values), bool), grid, TENTH))
+        best = grid.page(equal_area(values, np.ones(len(values), bool), grid, area))
         touched = np.mean([grid.coverage([box])[best].any() for box in example.context_boxes] or np.nan)
         areas = [grid.coverage(boxes) for boxes in (example.context_boxes, example.rival_boxes)]
         lines.append([touched, *(np.average(grid.page(values), weights=a) if a.any() else np.nan for a in areas)])

@@ -7,4 +7,4 @@ data:
 # The rates are chosen by Eq. 3 on validation pages.
 train: {seeds: [0, 1, 2, 3, 4], steps: 150, reader_lr: 1e-5, head_lr: 2e-3, cold_lr: 8e-3, decay: true, checks: 3}
 # 2% is two patches, the least that can hold a label and its value.
-evaluate: {thresholds: [0.7, 0.8, 0.9], areas: [0.02, 0.1, 0.25]}
+evaluate: {thresholds: [0.7, 0.8, 0.9], areas: [0.02, 0.1, 0.25], slow_questions: 100}

@@ -6,7 +6,7 @@ data:
   sets:
     docvqa: {validation: 500}
 train: {seeds: [42], steps: null, epochs: 100, reader_lr: 1e-7, head_lr: 1e-7, head_width: 1024, warm_lr: 3e-4, checks: 100, save_every: 500}
-evaluate: {areas: [0.1, 0.25], masks_per_pass: 10}
+evaluate: {areas: [0.1, 0.25], masks_per_pass: 10, slow_questions: 500}
 controls: {train: false}
 discrepancies: {train: none, seeds: [42], main_seeds: [42]}
 fidelity: {questions: 1000, train: false}

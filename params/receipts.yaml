@@ -1,5 +1,29 @@
-reader: {kind: words, model: words-adapter, max_patches: 400, max_answer_tokens: 16}
+# Real receipts, read by flan-t5-small from their words. docs/receipts.md has the plan that these sizes follow.
+reader: {kind: words, model: receipts-adapter, max_patches: 400, max_answer_tokens: 16}
 prior: {model: sentence-transformers/all-MiniLM-L6-v2, pages_per_file: 50, cells: 20, exact_amounts: true}
 data:
   sets:
-    cord: {train: 400, validation: 100}
+    cord: {train: 400, validation: 60, test: 400}  # validation and test take one question from each receipt
+train:
+  seeds: [0, 1, 2, 3, 4, 5]
+  objectives: [S+M+TI]
+  steps: 80
+  batch_size: 3
+  reader_lr: 3e-4
+  head_lr: 3e-3  # the head's rates are chosen by Eq. 3 on validation pages
+  cold_lr: 8e-3
+  decay: true
+  checks: 1
+  save_every: 40
+evaluate:
+  thresholds: [0.7]
+  baseline_thresholds: [0.5]
+  areas: [0.05, 0.1, 0.2]
+  ks: [1, 2, 3, 10]
+  batch_size: 50
+  masks_per_pass: 400
+  slow_questions: 100
+  sweep_questions: 200
+controls: {questions: 150, area: 0.2, giveaway: true}  # the labels and the value fill up to a tenth of such a page
+discrepancies: {train: named}
+fidelity: {second_judge: receipts-lax-adapter, questions: 200, train: false, causal_rivals: [raw-attention], randomised: [1.0]}

@@ -24,7 +24,7 @@ evaluate:
   ks: [1, 3, 10]
   batch_size: 1
   masks_per_pass: 1
-  rivals: [answer-lookup, relative-attention]  # occlusion would add 17 passes of the language model to each question
+  rivals: [answer-lookup, relative-attention, prior-said]  # the other two would add 48 passes of the language model to each question
 discrepancies: {train: none}
 fidelity:
   questions: 80

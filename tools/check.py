@@ -1,5 +1,6 @@
 """`make check`: find every problem that can be found in minutes, and say what the whole run will cost."""
 
+import math
 import shutil
 import time
 from argparse import Namespace
@@ -10,6 +11,7 @@ import numpy as np
 from docvxqa.core.errors import StudyError
 from docvxqa.core.recipe import OBJECTIVES
 from docvxqa.core.settings import BASELINES
+from docvxqa.experiment.context_cite import SUBSETS
 from docvxqa.experiment.rivals import BLOCKS
 from docvxqa.experiment.runs import Run, new_run
 from docvxqa.experiment.training import batch_at, new_optimiser, pass_size, step_count, take_step
@@ -54,7 +56,8 @@ def work_by_stage(plan: Plan) -> dict[str, tuple[int, int]]:
     rivals = (len(BASELINES) + len(choose.rivals) + len(choose.explainers)) * (
         1 + len(choose.baseline_thresholds) + areas
     )
-    rivals += BLOCKS**2 * ("occlusion" in choose.rivals)
+    slow = BLOCKS**2 * ("occlusion" in choose.rivals) + SUBSETS * ("context-cite" in choose.rivals)
+    rivals += math.ceil(slow * min((choose.slow_questions or math.inf) * len(settings.data.sets) / len(data.test), 1))
     for_controls = settings.controls.train * (2 + all(example.answer_boxes for example in data.train))
     trained = len(settings.train.objectives)
     work = {

@@ -10,7 +10,7 @@ from docvxqa.analysis.paper import read_paper_values
 from docvxqa.core.settings import Settings
 from docvxqa.show import captioned, forest
 from docvxqa.show.style import png
-from docvxqa.store.files import atomic, file_hash, write_json
+from docvxqa.store.files import file_hash, write_bytes, write_json
 from docvxqa.store.rows import csv_bytes, read_csv, read_rows
 from docvxqa.study.manifest import commit
 from docvxqa.study.plan import MANIFEST, read_manifest
@@ -30,8 +30,7 @@ def rewrite(folder: Path, files: Files, withdrawn: frozenset[str] = frozenset())
     manifest = read_manifest(folder) or {}
     changed = [name for name in files if not (folder / name).exists() or (folder / name).read_bytes() != files[name]]
     for name in changed:
-        with atomic(folder / name) as scratch:
-            scratch.write_bytes(files[name])
+        write_bytes(folder / name, files[name])
         manifest["outputs"][name] = file_hash(folder / name)
     for name in withdrawn:
         (folder / name).unlink()
@@ -44,7 +43,7 @@ def rewrite(folder: Path, files: Files, withdrawn: frozenset[str] = frozenset())
 def with_counts(setup: str, rows: pd.DataFrame) -> str:
     """A manifest counts the profile's test questions, and the audit may have asked fewer."""
     for name, count in rows.groupby("dataset").question_id.nunique().items():
-        setup = re.sub(rf"({re.escape(str(name))} \((?:generated, )?n = )\d+", rf"\g<1>{count}", setup)
+        setup = re.sub(rf"({re.escape(str(name))} \([^()]*?n = )\d+", rf"\g<1>{count}", setup)
     return setup
 
 
@@ -94,6 +93,8 @@ def judge_again(folder: Path, root: Path, pilot: bool) -> None:
         stand_in = "These are the paper's models and data." not in manifest.get("setup", "")
         footing = Footing(read_controls(folder), paper, stand_in, pilot)
         stated = [claim for own, claim in stated_claims().values() if own == stage and not pilot]
+        is_strict = manifest["settings"].get("controls", {}).get("giveaway")
+        stated = [claim for claim in stated if is_strict or claim.id != "adds-to-teacher"]  # as Table 2's notebook does
         verdicts = dict(verdict_file(stage, claim, rows, footing) for claim in stated)
         stored = frozenset(path.name for path in (folder / stage).glob("*.verdict.json"))
         rewrite(folder / stage, files | verdicts, stored if pilot else frozenset())

@@ -16,6 +16,8 @@ METHODS = {
     "answer-lookup": "Answer look-up",
     "relative-attention": "Relative attention",
     "occlusion": "Occlusion",
+    "prior-said": "The prior, with the model's answer",
+    "context-cite": "ContextCite",
     "released-boxes": "DocVXQA, with the released rule for boxes",
     "bare-mask": "DocVXQA, with its blank patches",
     "cold": "S+M+TI from a cold start",
@@ -24,11 +26,17 @@ METHODS = {
     "S+M": "With minimality (S+M)",
     "S+M+TI": "With the prior too (S+M+TI)",
 }
-JUDGES = {"base": "the base model", "trained": "the trained model", "none": "nobody"}
-SET_NAMES = {"docvqa": "DocVQA", "funsd": "FUNSD", "pfl": "PFL-DocVQA"}
+IN_SENTENCES = {
+    "prior": "the prior",
+    "answer-lookup": "the answer look-up",
+    "prior-said": "the prior of the model's own answer",
+}
+JUDGES = {"base": "the base model", "trained": "the trained model", "second": "the second judge", "none": "nobody"}
+SET_NAMES = {"docvqa": "DocVQA", "funsd": "FUNSD", "pfl": "PFL-DocVQA", "cord": "CORD-r receipts"}
 READERS = {
     "mini-reader-2": "small stand-in models",
     "words-adapter": "flan-t5-small, which reads words and not pixels",
+    "receipts-adapter": "flan-t5-small, which reads words and not pixels, and can give no answer",
     "HuggingFaceTB/SmolVLM-256M-Instruct": "SmolVLM-256M, frozen",
 }
 
@@ -38,9 +46,13 @@ def method_name(method: str) -> str:
 
 
 def in_a_sentence(method: str) -> str:
-    if method in ("prior", "answer-lookup"):
-        return {"prior": "the prior", "answer-lookup": "the answer look-up"}[method]
-    return method_name(method) if method == "grad-cam" or method not in METHODS else METHODS[method].lower()
+    if method in IN_SENTENCES:
+        return IN_SENTENCES[method]
+    return (
+        method_name(method)
+        if method in ("grad-cam", "context-cite") or method not in METHODS
+        else METHODS[method].lower()
+    )
 
 
 def setting_name(line: Any) -> str:

@@ -7,14 +7,13 @@ import pandas as pd
 from docvxqa.analysis import ARM, QUESTION, STRESS_SET, compare, deciding, estimate
 from docvxqa.notebook import StudyError
 from docvxqa.store.rows import read_csv, read_rows
-from docvxqa.study.agreement import without_answers
+from docvxqa.study.agreement import SAME_ANSWERS, without_answers
 from docvxqa.study.plan import read_manifest
 
 from report.matrix import SUMMARIES
 from report.names import method_name
 
 SHIPPED = [*ARM, "seed", "question_id", "document_id", "prediction", "accuracy", "anls", "pixel_ratio", "survives"]
-SAME_ANSWERS = 0.9  # rounding flips a few close answers, and another judge far more
 COMPARISON = ["method", "rival", "metric", "difference", "low", "high", "n", "model"]
 
 

@@ -34,13 +34,13 @@ def verdicts_of(folder: Path, stages: Iterable[str]) -> list[Record]:
 def agreement_of(folder: Path, reference: Path, stages: Iterable[str]) -> pd.DataFrame:
     """Of the stages that judge claims."""
     lines = [{"stage": name, **agreement(folder / name, reference / name)} for name in stages if name != "controls"]
-    return pd.DataFrame(lines, columns=AGREEMENT).fillna("")
+    return pd.DataFrame([dict.fromkeys(AGREEMENT, "") | line for line in lines], columns=AGREEMENT)
 
 
 def claim_tables(verdicts: Sequence[Record], setup: str) -> dict[str, pd.DataFrame]:
     """The report's tables of verdicts, by the names of their files."""
     listed = pd.DataFrame(verdicts).assign(setup=setup)[["id", "verdict", "evidence", "claim", "setup", *NUMBERS]]
-    claims = listed[listed.id.isin(QUESTIONS) | listed.id.str.startswith("beats-")]
+    claims = listed[listed.id.isin(QUESTIONS) | listed.id.str.match("beats-|adds-to-teacher")]
     alone = [
         own | {"dataset": name}
         for record in verdicts

@@ -1,10 +1,12 @@
 """The controls that concern the small models alone, so that unfit weights are never shipped."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import pandas as pd
 from docvxqa.core.example import Example
 from docvxqa.core.reader import Reader
+from docvxqa.core.settings import ControlSettings
 from docvxqa.experiment.evaluation import UNMASKED, evaluate_batch
 from docvxqa.experiment.explainers import baseline
 from docvxqa.method.losses import PriorMaps
@@ -22,5 +24,6 @@ def check_models(reader: Reader, prior: Prior, examples: Sequence[Example]) -> p
         for view, (explainer, selection) in VIEWS.items()
     )
     teacher = baseline("prior", reader, lambda e: PriorMaps(*prior(e, [e.question, e.gold])))
-    taught = pd.DataFrame(evaluate_batch(batch, teacher, {"none": (None, [UNMASKED])}, Rules(), 50, teacher_scores))
+    measure = partial(teacher_scores, area=ControlSettings().area)
+    taught = pd.DataFrame(evaluate_batch(batch, teacher, {"none": (None, [UNMASKED])}, Rules(), 50, measure))
     return parts_table(pd.concat([judged.assign(control="judge"), taught.assign(control="teacher")]))

@@ -1,8 +1,17 @@
 """From rows to intervals and verdicts. Data frames go in, and nothing here needs torch."""
 
 from docvxqa.analysis.answers import QUESTIONS
-from docvxqa.analysis.claims import JUDGE, MASK, STRESS_SET, Claim, deciding
-from docvxqa.analysis.differences import MARGIN, RULE, Difference, Untestable, area_ratio, difference, differences_table
+from docvxqa.analysis.claims import JUDGE, MASK, STRESS_SET, Claim, deciding, score_of
+from docvxqa.analysis.differences import (
+    MARGIN,
+    RULE,
+    Difference,
+    Untestable,
+    area_ratio,
+    difference,
+    differences_table,
+    metric_name,
+)
 from docvxqa.analysis.paper import SOURCE_NOTE
 from docvxqa.analysis.statistics import compare, estimate
 from docvxqa.analysis.summary import summarise
@@ -12,5 +21,5 @@ from docvxqa.core.settings import BASELINES, RIVALS
 __all__ = [
     "ARM", "BASELINES", "COLUMNS", "JUDGE", "MARGIN", "MASK", "METRICS", "QUESTION", "QUESTIONS", "RIVALS", "RULE",
     "SELECTION", "SOURCE_NOTE", "STRESS_SET", "Claim", "Difference", "Untestable", "area_ratio", "compare", "deciding",
-    "difference", "differences_table", "estimate", "summarise",
+    "difference", "differences_table", "estimate", "metric_name", "score_of", "summarise",
 ]  # fmt: skip

@@ -20,6 +20,11 @@ QUESTIONS = {  # in the order in which they are shown
     "gamma-beta": "Does following Eq. 3's γ and β lower the score?",
     "gamma-beta-area": "Does following them shrink the mask?",
 }
+MORE_QUESTIONS = {  # which no matrix has a line for
+    "beats-rivals": "Does the mask beat today's rivals, which need no training?",
+    "adds-to-teacher": "Does Eq. 3 add anything to a head that only copies its teacher?",
+    "fidelity/judge": "Does that gain depend on who judges the masks?",
+}
 QUANTITIES = {
     "anls": "the score",
     "accuracy": "accuracy",
@@ -30,6 +35,7 @@ QUANTITIES = {
     "answer_recall": "the share of the answer that is kept",
     "trade_off": "the score minus the area",
     "mask": "the mask's value",
+    "gain": "what Eq. 3 adds",
 }
 GROWTH = (1.25, 1.5, 2, 3, 4, 6, 10, 20, 50, 100, 1000)  # of a run, in search of one that would settle a claim
 

@@ -12,6 +12,7 @@ from docvxqa.analysis.verdicts import Finding
 from docvxqa.store.rows import read_csv
 
 STRESS_SET = "faded"
+SETS_OF_AMOUNTS = {"cord"}
 CONTROL_COLUMNS = ["id", "dataset", "value", "bound", "passed", "low", "high", "objective"]
 JUDGE = ("judge-evidence", "judge-context", "judge-removed")
 MASK = (*JUDGE, "teacher", "learnable", "converged")  # for whatever rests on the quality of the learned mask
@@ -23,6 +24,11 @@ def read_controls(folder: Path) -> pd.DataFrame:
     path = folder / "controls" / "controls.csv"
     controls = (read_csv(path) if path.exists() else pd.DataFrame()).reindex(columns=CONTROL_COLUMNS)
     return controls.assign(objective=controls.objective.astype(object).fillna(""))
+
+
+def score_of(rows: pd.DataFrame) -> str:
+    """The metric that decides. ANLS rewards wrong digits, so where all answers are amounts, Accuracy does."""
+    return "accuracy" if len(rows) and set(rows.dataset) <= SETS_OF_AMOUNTS else "anls"
 
 
 def deciding(rows: pd.DataFrame) -> pd.DataFrame:
@@ -54,7 +60,7 @@ class Claim:
 
     def measured(self, rows: pd.DataFrame, footing: Footing) -> Finding:
         """What the rows say, before any control is asked."""
-        effect = self.paper and paper_effect(footing.paper, self.paper)
+        effect = self.paper and paper_effect(footing.paper, self.paper, score_of(rows))
         found = Finding(self.id, self.text, paper_effect=effect, stand_in=footing.stand_in)
         if rows.empty:
             return found
@@ -72,7 +78,8 @@ class Claim:
     def needed_controls(self, controls: pd.DataFrame, sets: list[str]) -> pd.DataFrame:
         """A control speaks for the model wherever it was measured, but for the stress set, which is made to fail."""
         counts = (controls.dataset != STRESS_SET) | (sets == [STRESS_SET])
-        return controls[counts & controls.id.isin(self.needs) & controls.objective.isin(["", *self.compares])]
+        needs = [*self.needs, *["judge-giveaway"] * ("judge-context" in self.needs)]  # which only some profiles bound
+        return controls[counts & controls.id.isin(needs) & controls.objective.isin(["", *self.compares])]
 
     def judged(self, rows: pd.DataFrame, footing: Footing) -> Finding:
         """Pooled over the data sets. The stress set counts only if it is alone."""
@@ -80,7 +87,7 @@ class Claim:
         sets = [name for name in sets if name != STRESS_SET or self.pools_stress_set] or sets
         found = self.measured(rows[rows.dataset.isin(sets)], footing)
         needed = self.needed_controls(footing.controls, sets)
-        failed = needed[~needed.passed.astype(bool)]
+        failed = needed[needed.passed.eq(False)]
         if footing.pilot:
             return replace(found, untestable_because=PILOT)
         if not found.differences:

@@ -64,11 +64,11 @@ def read_paper_values(root: Path) -> pd.DataFrame:
     return read_paper_file(root / "params" / "paper_values.csv")
 
 
-def paper_effect(paper: pd.DataFrame, effect: Callable[[Lookup], float]) -> float | None:
-    """From the paper's DocVQA values, which `effect` looks up by table, method, setting and metric."""
+def paper_effect(paper: pd.DataFrame, effect: Callable[[Lookup], float], score: str = "anls") -> float | None:
+    """From its DocVQA values, which `effect` looks up by table, method, setting and metric, or else by the score."""
     values = paper[paper.dataset == "DocVQA"].set_index(["table", "method", "setting", "metric"]).value.to_dict()
     try:
-        return round(effect(lambda *cell: values[cell]), 10)
+        return round(effect(lambda table, method, setting, metric=score: values[table, method, setting, metric]), 10)
     except KeyError:
         return None
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from docvxqa.analysis.answers import QUESTIONS, answer
+from docvxqa.analysis.answers import MORE_QUESTIONS, QUESTIONS, answer
 from docvxqa.analysis.differences import Difference, Verdict, differences_table, metric_name, signed
 
 LEAST_FAVOURABLE = ("untestable", "contradicted", "negligible", "not-seen", "inconclusive", "supported")
@@ -36,7 +36,7 @@ class Finding:
 
     @property
     def question(self) -> str:
-        return QUESTIONS.get(self.id, f"Does this hold? {self.claim}")
+        return (QUESTIONS | MORE_QUESTIONS).get(self.id, f"Does this hold? {self.claim}")
 
     @property
     def answer(self) -> str:

@@ -17,8 +17,9 @@ from pydantic import (
 DATA_SETS = ("forms", "invoices", "faded", "docvqa", "funsd", "pfl", "cord")
 Baseline = Literal["raw-attention", "rollout", "grad-cam", "prior"]
 BASELINES: tuple[Baseline, ...] = get_args(Baseline)  # the paper's four
-Rival = Literal["answer-lookup", "relative-attention", "occlusion"]
+Rival = Literal["answer-lookup", "relative-attention", "occlusion", "prior-said", "context-cite"]
 RIVALS: tuple[Rival, ...] = get_args(Rival)  # today's, which experiment/rivals.py has
+SLOW_RIVALS = ("occlusion", "context-cite")  # each takes many passes for one map
 Share = Annotated[float, Field(gt=0, lt=1)]
 Ascending = AfterValidator(lambda values: sorted(set(values)))
 Shares = Annotated[list[Share], Field(min_length=1), Ascending]
@@ -143,6 +144,8 @@ class EvaluateSettings(Section):
     masks_per_pass: PositiveInt = 100
     explainers: Annotated[list[Annotated[str, AfterValidator(own_code)]], AfterValidator(distinct_methods)] = []
     rivals: list[Rival] = list(RIVALS)
+    slow_questions: PositiveInt | None = None
+    sweep_questions: PositiveInt | None = None
 
     @property
     def functions(self) -> dict[str, str]:
@@ -158,6 +161,8 @@ class EvaluateSettings(Section):
 class ControlSettings(Section):
     train: bool = True
     questions: PositiveInt | None = None
+    area: Share = 0.1
+    giveaway: bool = False
 
 
 class DiscrepancySettings(Section):
@@ -179,6 +184,7 @@ class FidelitySettings(Section):
     prior_weights: Weights = [0.5, 5.0, 20.0]
     minimality_weights: Weights = [0.1, 0.5, 5.0]
     ks: Counts = [1, 2, 3, 5, 10]
+    second_judge: str | None = None
 
 
 class Settings(Section):

@@ -29,6 +29,7 @@ class Explainer:
     # What the maps depend on, apart from the notebook's code, the base reader and the priors. If that is not known,
     # stored rows are named after all of the stage's settings.
     source: str | None = None
+    questions: int | None = None  # a slow one takes only the first of each data set
 
 
 def docvxqa(run: Run) -> Explainer:

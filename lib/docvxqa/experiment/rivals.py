@@ -1,8 +1,9 @@
 """Today's rivals, which the paper does not compare with. Each is written as a user's own explainer would be."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,13 @@ import torch
 from captum.attr import Occlusion
 from docvxqa.core.example import Word
 from docvxqa.core.reader import Batch
+from docvxqa.core.settings import PriorSettings
 from docvxqa.data.lines import in_lines
 from docvxqa.data.words import words_of
+from docvxqa.experiment.context_cite import answer_losses, context_cite
+from docvxqa.method.losses import PriorMaps
+from docvxqa.models.loading import Prior, load_prior
 from rapidfuzz.distance import Levenshtein
-from torch import Tensor
 
 GENERIC_QUESTION = "Describe the page."
 BLOCKS = 4  # along each side of the page
@@ -45,10 +49,15 @@ def answer_lookup(batch: Batch, reader: Any) -> Iterator[np.ndarray]:
 
 
 def relative_attention(batch: Batch, reader: Any) -> Iterator[np.ndarray]:
-    """Attention under the question, divided by attention under a generic one (Zhang et al. 2025, arXiv 2502.17422)."""
+    """Attention under the question, divided by attention under a generic one (Zhang et al. 2025, arXiv 2502.17422).
+
+    Both are read at the position before the answer's first token, which is all that an empty answer has. A reader
+    that does not write token by token has no such position, and follows its answer to the question both times.
+    """
     generic = reader.prepare([replace(example, question=GENERIC_QUESTION) for example in batch.examples])
+    followed = [""] * len(batch.examples) if getattr(reader, "writes_tokens", False) else reader.answer(batch)
     with torch.no_grad():
-        asked, usual = (reader.look(pages).attention.double().cpu().numpy() for pages in (batch, generic))
+        asked, usual = (reader.look(pages, followed).attention.double().cpu().numpy() for pages in (batch, generic))
     for grid, other_grid, own, other in zip(batch.grids, generic.grids, asked, usual, strict=True):
         other = other_grid.page(other)
         other = other if other_grid == grid else grid.resample(other)  # a question's header moves the patches
@@ -58,18 +67,24 @@ def relative_attention(batch: Batch, reader: Any) -> Iterator[np.ndarray]:
 def occlusion(batch: Batch, reader: Any) -> Iterator[np.ndarray]:
     """How much less likely the model's answer is with each block hidden (Zeiler and Fergus 2014), through Captum."""
     for index, (grid, answer) in enumerate(zip(batch.grids, reader.answer(batch), strict=True)):
-
-        def likelihood(pages: Tensor, index: int = index, answer: str = answer) -> Tensor:
-            copies = batch.pick([index] * len(pages))
-            masks = copies.header.float()
-            masks[:, copies.grids[0].page_slots] = pages.flatten(1)
-            if hasattr(reader, "answer_losses"):
-                return -reader.answer_losses(copies, [answer] * len(pages), masks)
-            return -torch.stack([reader.answer_loss(copies.pick([0]), [answer], mask[None]) for mask in masks])
-
         block = tuple(math.ceil(side / BLOCKS) for side in grid.page_shape)
         whole = torch.ones(1, *grid.page_shape, device=reader.device)
-        yield Occlusion(likelihood).attribute(whole, block, block, perturbations_per_eval=BLOCKS**2)[0].cpu().numpy()
+        losses = Occlusion(partial(answer_losses, reader, batch, index, answer))
+        yield -losses.attribute(whole, block, block, perturbations_per_eval=BLOCKS**2)[0].cpu().numpy()
 
 
-FUNCTIONS = {"answer-lookup": answer_lookup, "relative-attention": relative_attention, "occlusion": occlusion}
+def prior_said(batch: Batch, reader: Any, teacher: Callable[[], Prior]) -> Iterator[np.ndarray]:
+    """The teacher's map of the question and of the model's own answer. It needs no training and no gold answer."""
+    for example, grid, answer in zip(batch.examples, batch.grids, reader.answer(batch), strict=True):
+        asked, *said = teacher()(example, [example.question, *[answer] * bool(answer.strip())])
+        yield PriorMaps(asked, said[0] if said else np.zeros_like(asked)).on(grid)
+
+
+def rival_functions(settings: PriorSettings) -> dict[str, Callable[..., Iterator[np.ndarray]]]:
+    return {
+        "answer-lookup": answer_lookup,
+        "relative-attention": relative_attention,
+        "occlusion": occlusion,
+        "prior-said": partial(prior_said, teacher=cache(lambda: load_prior(settings))),
+        "context-cite": context_cite,
+    }

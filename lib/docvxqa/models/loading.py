@@ -124,7 +124,8 @@ def load_prior(settings: PriorSettings) -> Prior:
         from docvxqa.models.ocr import OcrPrior
 
         tokenizer = load_tokenizer(files)
-        return OcrPrior(load_weights(transformers.AutoModel, files), tokenizer, Grid(settings.cells, settings.cells))
+        model = load_weights(transformers.AutoModel, files)
+        return OcrPrior(model, tokenizer, Grid(settings.cells, settings.cells), settings.exact_amounts)
 
     from colpali_engine import models  # slow to import, so only where it is used
     from docvxqa.models.colpali import ColPaliPrior, prompts_of, tiled_maps, whole_page_maps

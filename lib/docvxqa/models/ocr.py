@@ -1,5 +1,6 @@
 """A stand-in for ColPali that runs on a laptop: a page's words, matched to a text by sentence embeddings."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +14,7 @@ from docvxqa.data.words import words_of
 from docvxqa.store.processes import chunks
 
 PHRASE_WORDS = 3
+AMOUNT = re.compile(r"\W*(?:rp\W*)?\d[\d.,]*\W*(?:[a-z]{3})?", re.IGNORECASE)
 
 
 def phrases(words: Sequence[Word]) -> list[Sequence[Word]]:
@@ -26,11 +28,17 @@ def text_of(words: Iterable[Word]) -> str:
     return " ".join(word.text for word in words)
 
 
+def amount_in(text: str) -> str:
+    """Its digits, if the text is one amount and nothing else."""
+    return re.sub(r"\D", "", text) if AMOUNT.fullmatch(text) else ""
+
+
 @dataclass(frozen=True)
 class OcrPrior:
     model: Any
     tokenizer: Any
     grid: Grid
+    exact_amounts: bool = False
 
     @torch.no_grad()
     def embed(self, texts: Sequence[str]) -> np.ndarray:
@@ -42,12 +50,22 @@ class OcrPrior:
             vectors.append(torch.nn.functional.normalize(states.sum(1), dim=-1).cpu().numpy())
         return np.concatenate(vectors)[np.argsort(order)]
 
+    def by_meaning(self, texts: Sequence[str], found: Sequence[Sequence[Word]]) -> np.ndarray:
+        """Unrelated phrases are somewhat similar to anything, so only what stands above the median counts."""
+        similarities = self.embed(texts) @ self.embed(list(map(text_of, found))).T
+        return (similarities - np.median(similarities, axis=1, keepdims=True)).clip(min=0)
+
+    def with_exact_amounts(self, texts: Sequence[str], found: Sequence[Sequence[Word]]) -> np.ndarray:
+        """To a sentence model all amounts are alike. So an amount matches only itself, and words match only words."""
+        amounts = np.array([amount_in(text_of(phrase)) for phrase in found])
+        is_prose = [not any(amount_in(word.text) for word in phrase) for phrase in found]
+        fits = self.by_meaning(texts, found) * is_prose
+        return np.array([amounts == own if (own := amount_in(t)) else row for t, row in zip(texts, fits, strict=True)])
+
     def __call__(self, page: Example, texts: Sequence[str]) -> list[np.ndarray]:
         found = phrases(words_of(page))
         if not found:
             return [np.zeros(self.grid.page_shape) for _ in texts]
         touched = np.stack([self.grid.coverage(word.box for word in phrase) > 0 for phrase in found])
-        similarities = self.embed(texts) @ self.embed(list(map(text_of, found))).T
-        # Unrelated phrases are somewhat similar to anything, so only what stands above the median counts.
-        excess = (similarities - np.median(similarities, axis=1, keepdims=True)).clip(min=0)
-        return [(touched * scores[:, None, None]).max(0) / (scores.max() or 1) for scores in excess]
+        fits = self.with_exact_amounts(texts, found) if self.exact_amounts else self.by_meaning(texts, found)
+        return [(touched * scores[:, None, None]).max(0) / (scores.max() or 1) for scores in fits]

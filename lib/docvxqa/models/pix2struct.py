@@ -75,6 +75,8 @@ def merge_erased(inputs: Inputs, real: Bool[Tensor, "batch slots"]) -> tuple[Inp
 
 
 class Pix2StructReader:
+    writes_tokens = True
+
     def __init__(
         self,
         model: Any,

@@ -61,6 +61,8 @@ def picture_of(batch: Batch, index: int, mask: Slots | None = None) -> Picture:
 
 
 class SmolVLMReader:
+    writes_tokens = True
+
     def __init__(self, model: Any, processor: Any, max_answer_tokens: int, memo: Memo) -> None:
         model.requires_grad_(False).model.text_model.config._attn_implementation = "eager"
         speed_up(model.model.vision_model)

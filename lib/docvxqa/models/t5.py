@@ -26,8 +26,8 @@ class Tokens:
     bias: Float[Tensor, " tokens"]  # added to every attention score on the token
 
     def padded(self) -> "Tokens":
-        """To a round length, since matrix libraries plan anew for every shape, which costs more than the padding."""
-        room = (0, -len(self.ids) % 16)
+        """To a round length, since matrix libraries plan anew for every shape. Short texts have few shapes anyway."""
+        room = (0, -len(self.ids) % 16 if len(self.ids) > 256 else 0)
         ids, places = functional.pad(self.ids, room), functional.pad(self.places, room, value=int(self.places[-1]))
         return Tokens(ids, places, functional.pad(self.bias, room, value=-torch.inf))
 

@@ -51,6 +51,8 @@ class WordBatch(Batch):
 
 
 class WordReader:
+    writes_tokens = True
+
     def __init__(self, model: Any, tokenizer: Any, max_patches: int, max_answer_tokens: int, memo: Memo) -> None:
         self.t5, self.tokenizer, self.max_answer_tokens, self.memo = T5(model), tokenizer, max_answer_tokens, memo
         # Mask training changes the adapter alone, so that a trained run takes megabytes.

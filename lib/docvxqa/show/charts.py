@@ -49,27 +49,33 @@ def curves(
     return figure
 
 
-def dots(table: pd.DataFrame, y: str = "anls") -> Figure:
+def dots(table: pd.DataFrame, y: str = "anls", names: Callable[[str], str] | None = None) -> Figure:
     """Methods side by side with their intervals, for a table with one setting."""
     groups, style = list(table.groupby("dataset", sort=False)), looks(list(table.method.unique()))
     figure, axes = panels(1, len(groups), sharey=True)
     figure.set_figwidth(figure.get_figwidth() + 2.4)
     for panel, (name, group) in zip(axes[0], groups, strict=True):
-        named = group.assign(name=group.method.replace("prior", SEES_GOLD))
+        named = group.assign(name=group.method.map(names) if names else group.method.replace("prior", SEES_GOLD))
         sns.scatterplot(named, x=y, y="name", hue="method", style="method", s=70, legend=False, ax=panel, **style)
         panel.hlines(named.name, group[f"{y}_low"], group[f"{y}_high"], color=group.method.map(style["palette"]))
         panel.set(title=f"{name}, {group.setting.iloc[0]}", xlabel=metric_name(y), ylabel="", xlim=(-0.02, 1.02))
     return figure
 
 
-def bars(table: pd.DataFrame, ys: list[str], hue: str = "method", x: str = "dataset") -> Figure:
+def bars(
+    table: pd.DataFrame,
+    ys: list[str],
+    hue: str = "method",
+    x: str = "dataset",
+    names: Callable[[str], str] | None = None,
+) -> Figure:
     ys = [y for y in ys if y in table]
     figure, axes = panels(1, len(ys), width=max(2.6, 0.25 * len(table)), sharey=True)
     for panel, y in zip(axes[0], ys, strict=True):
         palette = looks(list(table[hue].unique()))["palette"]
         sns.barplot(table, x=x, y=y, hue=hue, errorbar=None, saturation=1, palette=palette, ax=panel)
         panel.set(title=metric_name(y), xlabel="", ylabel="", ylim=(0, 1.02))
-    one_legend(figure)
+    one_legend(figure, names)
     return figure
 
 

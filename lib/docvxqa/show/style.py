@@ -14,8 +14,23 @@ from matplotlib.text import Text
 
 BLUE, ORANGE, GREEN, VERMILION = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 PURPLE, SKY, GREY = "#CC79A7", "#56B4E9", "#777777"
-PALETTE = [BLUE, ORANGE, GREEN, PURPLE, VERMILION, GREY, "#000000", SKY, "#882255", "#999933", "#332288"]
+PALETTE = [
+    BLUE,
+    ORANGE,
+    GREEN,
+    PURPLE,
+    VERMILION,
+    GREY,
+    "#000000",
+    SKY,
+    "#882255",
+    "#999933",
+    "#332288",
+    "#44AA99",
+    "#661100",
+]
 MARKERS: list[Any] = ["o", "s", "^", "D", "v", "X", "P", "*", "h", "<", ">", "p", "d", (4, 1, 0), (3, 1, 0), (6, 1, 0)]
+MARKERS += [(5, 0, 36), (4, 1, 45), (3, 1, 180)]
 SEES_GOLD = "prior (sees the gold answer)"
 METHOD_ORDER = ["docvxqa", "raw-attention", "rollout", "grad-cam", "prior", "random", "evidence", "random-anywhere"]
 METHOD_ORDER += RIVALS

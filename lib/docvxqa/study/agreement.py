@@ -12,6 +12,7 @@ from docvxqa.store.rows import read_rows
 from docvxqa.study.plan import read_manifest, read_verdicts
 
 TOLERANCE = 0.05  # in the mean of a method that has no training and no seed, on the same questions
+SAME_ANSWERS = 0.9  # rounding flips a few close answers, and another model far more
 UNTRAINED = ("unmasked-base", "raw-attention", "rollout", "grad-cam", "prior")
 
 
@@ -68,6 +69,15 @@ def by_claims(folder: Path, reference: Path) -> dict[str, str]:
     }
 
 
+def by_rows(both: pd.DataFrame) -> dict[str, str]:
+    """For one of the reference's own runs, which must give its rows again, on however few questions."""
+    if both.empty:
+        return {"agrees": "not compared: the two runs have no row in common"}
+    same = (both.prediction == both.prediction_then).mean()
+    verdict = "yes" if same >= SAME_ANSWERS else "no"
+    return {"agrees": f"{verdict}: the given run repeats {same:.1%} of {len(both):,} answers of the reference"}
+
+
 def agreement(folder: Path, reference: Path) -> dict[str, str]:
     """Of one stage."""
     ours, theirs = read_manifest(folder), read_manifest(reference)
@@ -80,7 +90,9 @@ def agreement(folder: Path, reference: Path) -> dict[str, str]:
     now, then = (read_rows(stage / "rows.parquet") for stage in (folder, reference))
     now = without_answers(now) if "published" in theirs else now
     both = now.merge(then, on=[*ARM, "seed", "question_id"], suffixes=("", "_then"))
-    if training_of(ours) != training_of(theirs):
+    if ours["models"].get("run") in theirs["outputs"].values():
+        found = by_rows(both)
+    elif training_of(ours) != training_of(theirs):
         both = both[both.method.isin(UNTRAINED)]
         found = {"agrees": "not compared: it was trained differently"}
     elif not set(now.dataset) <= set(then.dataset):

@@ -14,6 +14,7 @@ STAND_INS = {
     "mini-reader-2": "a small stand-in Pix2Struct trained here",
     "mini-colpali-2": "a small stand-in ColPali trained here",
     "words-adapter": "a stand-in that reads words and not pixels, flan-t5-small with an adapter tuned here",
+    "receipts-adapter": "a stand-in that reads words and not pixels, flan-t5-small with a strict adapter tuned here",
     "mini-reader": "the first small stand-in Pix2Struct, which fails its control",
     "mini-colpali": "the first small stand-in ColPali, which fails its control",
 }
@@ -53,7 +54,8 @@ def describe_setup(plan: Plan, examples: Sequence[Example] | None = None, traini
     """`training` replaces what is said of recipe and seeds, for a stage that varies them."""
     settings = plan.settings
     counts = Counter(example.dataset for example in (plan.data.test if examples is None else examples))
-    sets = ", ".join(f"{name} ({'generated, ' * (name in GENERATED)}n = {n})" for name, n in counts.items())
+    kinds = dict.fromkeys(GENERATED, "generated, ") | {"cord": "real receipts drawn from their words, "}
+    sets = ", ".join(f"{name} ({kinds.get(name, '')}n = {n})" for name, n in counts.items())
     seeds = len(settings.train.seeds)
     runs = "the authors' checkpoint" if settings.checkpoint else f"{seeds} training seed{'s' * (seeds > 1)}"
     runs = f"the given run {Path(settings.run).name}" if settings.run else runs

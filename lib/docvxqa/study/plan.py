@@ -112,6 +112,8 @@ class Plan:
             "reader": locate(self.settings.reader.model).revision,
             "prior": locate(self.settings.prior.model).revision,
         }
+        if judge := self.settings.fidelity.second_judge:
+            revisions["judge"] = locate(judge).revision
         files = {
             "font": header_font(self.settings.reader),
             "weights": self.settings.reader.weights,
@@ -140,6 +142,8 @@ class Plan:
             return "it needs other training runs than the given one"
         if stage.trains_more and stage.is_fidelity and not self.settings.fidelity.train:
             return "it needs more training runs, and fidelity.train is false"
+        if stage.needs_second_judge and not self.settings.fidelity.second_judge:
+            return "fidelity.second_judge names no model"
         return None
 
     def sources(self, stage: Stage) -> list[str]:

@@ -25,10 +25,11 @@ class Stage:
     tells: str = ""  # a file of its own that is printed, if it wrote one
     pairs: bool = False  # with the rows that ship for the profile
     is_fidelity: bool = False
+    needs_second_judge: bool = False
     labelled: Callable[[Settings], int | None] = lambda settings: None  # test questions for each set, if it adds some
 
 
-STUDIES = ("curves", "causal", "evidence", "priors", "weights")
+STUDIES = ("curves", "causal", "evidence", "priors", "weights", "judge")
 VARIED = {"priors": "the profile's, with each prior", "weights": "the profile's, with other weights and one seed"}
 LABELLED = {"evidence": lambda settings: settings.fidelity.evidence_questions}
 FIDELITY = tuple(f"fidelity/{name}" for name in STUDIES)
@@ -78,7 +79,8 @@ STAGES = {
                 (*EVALUATION, "fidelity"),
                 trains_more=name in VARIED,
                 training=VARIED.get(name, ""),
-                has_rivals=name in ("curves", "evidence"),
+                has_rivals=name in ("curves", "evidence", "judge"),
+                needs_second_judge=name == "judge",
                 is_fidelity=True,
                 labelled=LABELLED.get(name, Stage.labelled),
             )

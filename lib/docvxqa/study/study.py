@@ -1,8 +1,10 @@
 """What a notebook holds: its settings, questions and models, and a place for its results."""
 
+import itertools
 import os
 import shlex
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -15,7 +17,7 @@ from docvxqa.core.example import Example
 from docvxqa.core.folders import find_root
 from docvxqa.core.reader import Reader
 from docvxqa.core.recipe import Recipe
-from docvxqa.core.settings import BASELINES, RIVALS, Settings
+from docvxqa.core.settings import BASELINES, RIVALS, SLOW_RIVALS, Settings
 from docvxqa.data import ocr
 from docvxqa.data.catalogue import Data
 from docvxqa.experiment.evaluation import UNMASKED, Measure, Selection
@@ -23,7 +25,7 @@ from docvxqa.experiment.evaluator import Arm, Evaluator
 from docvxqa.experiment.explainers import Explainer, baseline, can_give, docvxqa, whole_page
 from docvxqa.experiment.own_explainers import from_function, own_explainer
 from docvxqa.experiment.priors import prior_lookup, prior_name
-from docvxqa.experiment.rivals import FUNCTIONS
+from docvxqa.experiment.rivals import rival_functions
 from docvxqa.experiment.runs import Run
 from docvxqa.method.losses import PriorMaps
 from docvxqa.models.finding import is_small
@@ -49,6 +51,11 @@ SAMPLE = 20  # the first questions of each set, whose masks are stored in the ro
 MOST_SHOWN = 40
 RIVAL_CODE = imports_of("docvxqa.experiment.rivals", from_function.__module__)
 Result = TypeVar("Result")
+
+
+def first_of_each_set(examples: Sequence[Example], count: int | None) -> list[Example]:
+    places = defaultdict[str, Iterator[int]](itertools.count)
+    return [example for example in examples if count is None or next(places[example.dataset]) < count]
 
 
 @dataclass
@@ -131,6 +138,12 @@ class Study(StageFolder):
     def untrained(self) -> Reader:
         return load_reader(self.settings.reader, self.plan.folder / "cache")
 
+    @cached_property
+    def second_judge(self) -> Reader:
+        """Another model of the reader's kind."""
+        settings = self.settings.reader.model_copy(update={"model": self.settings.fidelity.second_judge})
+        return load_reader(settings, self.plan.folder / "cache")
+
     def base(self, recipe: Recipe | None = None) -> Reader:
         """The reader as it was before mask training."""
         return wired(self.untrained, recipe or self.settings.recipe)
@@ -147,8 +160,7 @@ class Study(StageFolder):
         return prior_lookup(self.priors.maps)
 
     def first_of_each_set(self, count: int | None, split: str = "test") -> list[Example]:
-        examples = getattr(self.data, split)
-        return [e for name in self.settings.data.sets for e in [e for e in examples if e.dataset == name][:count]]
+        return first_of_each_set(getattr(self.data, split), count)
 
     @cached_property
     def sample(self) -> list[Example]:
@@ -182,8 +194,11 @@ class Study(StageFolder):
         base = self.base()
         choose = self.settings.evaluate
         found = self.baselines()
+        functions = rival_functions(self.settings.prior)
         for name in (name for name in RIVALS if name in choose.rivals):
-            found[name] = replace(from_function(FUNCTIONS[name], name, base), source=source_hash(RIVAL_CODE))
+            count = choose.slow_questions if name in SLOW_RIVALS else None
+            explainer = from_function(functions[name], name, base)
+            found[name] = replace(explainer, source=source_hash(RIVAL_CODE), questions=count)
         return found | self.own_explainers()
 
     def own_explainers(self) -> dict[str, Explainer]:
@@ -211,20 +226,24 @@ class Study(StageFolder):
         run: Run | None = None,
         examples: Sequence[Example] | None = None,
         measure: Measure | None = None,
+        second: Sequence[Selection] = (),
         **tags: Any,
     ) -> pd.DataFrame:
-        """Rows for the selections that the `base` and the `trained` model judge. Tags tell arms apart."""
+        """Rows for the selections that the `base`, the `trained` and the `second` model judge. Tags tell arms apart."""
         recipe = run.recipe if run else self.settings.recipe
         reader = run.reader if run else self.base()
         judges = {"base": self.base(recipe) if base else None, "trained": reader, "none": None}
-        asked = {"base": base, "trained": trained, "none": unjudged}
+        judges["second"] = wired(self.second_judge, recipe) if second else None
+        asked = {"base": base, "trained": trained, "none": unjudged, "second": second}
         cases = [(judge, selection) for judge, selections in asked.items() for selection in selections]
         about = [run and run.name, tags, measure and [getattr(measure, "__qualname__", ""), self.runs.key]]
+        about += [self.plan.models["judge"]] if second else []
         if explainer.source is None and self.code:
             about += [self.runs.key, self.plan.settings_of(STAGES[self.stage]), self.plan.models]
         label = " ".join([explainer.method, *map(str, tags.values())])
         arm = Arm(explainer, recipe, reader, judges, measure, about, label)
-        rows = self.evaluator.rows(arm, cases, self.data.test if examples is None else examples)
+        examples = first_of_each_set(self.data.test if examples is None else examples, explainer.questions)
+        rows = self.evaluator.rows(arm, cases, examples)
         in_sample = (rows.dataset + "/" + rows.question_id).isin([example.key for example in self.sample])
         setting = "".join(f"{key}={value} " for key, value in tags.items()) + rows.setting
         return rows.assign(kept=rows.kept.where(in_sample, ""), setting=setting, **tags)

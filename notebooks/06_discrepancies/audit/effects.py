@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
-from docvxqa.analysis import METRICS, QUESTION, Difference, difference, differences_table
-from docvxqa.analysis.differences import metric_name
+from docvxqa.analysis import METRICS, QUESTION, Difference, difference, differences_table, metric_name, score_of
 
 from audit.arms import FREEZING
 
@@ -53,7 +52,7 @@ def freezing_views(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
 def freezing_table(rows: pd.DataFrame) -> pd.DataFrame:
     return differences_table(
         [
-            against(f"{label(arm)}: {name}", view[view.arm == arm], view[view.arm == "corrected"], "anls")
+            against(f"{label(arm)}: {name}", view[view.arm == arm], view[view.arm == "corrected"], score_of(rows))
             for name, view in freezing_views(rows).items()
             for arm in FREEZING
             if arm in set(view.arm)
