@@ -13,6 +13,9 @@ METHODS = {
     "grad-cam": "Grad-CAM",
     "prior": "The prior (sees the gold answer)",
     "random": "Random patches",
+    "random-anywhere": "Random patches, blank ones too",
+    "evidence": "The true evidence",
+    "answer-alone": "The answer alone",
     "answer-lookup": "Answer look-up",
     "relative-attention": "Relative attention",
     "occlusion": "Occlusion",
@@ -43,6 +46,10 @@ READERS = {
 
 def method_name(method: str) -> str:
     return METHODS.get(method, method)
+
+
+def set_name(dataset: str) -> str:
+    return SET_NAMES.get(dataset, dataset)
 
 
 def in_a_sentence(method: str) -> str:

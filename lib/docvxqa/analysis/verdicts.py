@@ -69,6 +69,7 @@ class Finding:
             **{name: getattr(self, name) for name in ("id", "question", "claim", "verdict", "answer", "evidence")},
             **deciding,
             "paper_effect": self.paper_effect,
+            "n": self.needed[0].estimate.questions if self.needed else None,
             "differences": json.loads(table.to_json(orient="records")),
         }
 

@@ -187,6 +187,10 @@ class FidelitySettings(Section):
     second_judge: str | None = None
 
 
+class ExplainSettings(Section):
+    threshold: Share | None = None
+
+
 class Settings(Section):
     profile: str = "mini"
     pilot: bool = False
@@ -201,10 +205,15 @@ class Settings(Section):
     controls: ControlSettings = ControlSettings()
     discrepancies: DiscrepancySettings = DiscrepancySettings()
     fidelity: FidelitySettings = FidelitySettings()
+    explain: ExplainSettings = ExplainSettings()
 
     @property
     def trains(self) -> bool:
         return not (self.checkpoint or self.run)
+
+    @property
+    def explain_threshold(self) -> float:
+        return self.explain.threshold or self.evaluate.threshold
 
     @property
     def seeds(self) -> list[int]:

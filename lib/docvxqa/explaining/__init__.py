@@ -11,7 +11,7 @@ from docvxqa.core.example import as_words
 from docvxqa.core.folders import shipped_run, study_root
 from docvxqa.data.pages import Document, checked, open_document
 from docvxqa.data.viewing import View
-from docvxqa.explaining.explanation import BLANK, Explanation
+from docvxqa.explaining.explanation import BLANK, SEARCH_ALL, Explanation
 from docvxqa.store.profiles import load_settings
 from PIL import Image
 
@@ -55,7 +55,7 @@ def explain(
         raise StudyError(f"The question has {len(question)} characters. Ask one of 1 to {MAX_QUESTION}.")
     if run and checkpoint:
         raise StudyError("Give either a run or a checkpoint.")
-    given = {"evaluate.k": k, "evaluate.threshold": threshold, "checkpoint": checkpoint}
+    given = {"evaluate.k": k, "explain.threshold": threshold, "checkpoint": checkpoint}
     profile = "paper-docvqa" if checkpoint and profile == "smolvlm" else profile  # whose reader the authors' fits
     settings = load_settings(profile, [f"{name}={value}" for name, value in given.items() if value is not None])
     document = (
@@ -77,7 +77,7 @@ def explain(
     else:
         number = 1 if page_number is None or not document else page_number
         unread = f"Only page {number} of {count} was read, and {count - 1} not."
-        notes += [f"{unread} To search them all, give page_number=None or --find-page."] * (count > 1)
+        notes += [f"{unread} {SEARCH_ALL}"] * (count > 1)
     from docvxqa.explaining.reading import model_of, read  # imports torch, which takes seconds
 
     trained = model_of(model, settings)
@@ -88,6 +88,6 @@ def explain(
         return Explanation("", "", 0.0, [], False, " ".join([BLANK, *notes]), view.original.copy(), **asked)  # type: ignore[arg-type]
     notes += [f"The page was turned by {view.angle:g}° against the clock."] * bool(view.angle)
     reading = read(view.picture, view.words if words is None else as_words(words), question, trained)
-    found = reading.explanation(settings.evaluate.threshold, settings.evaluate.k)
+    found = reading.explanation(settings.explain_threshold, settings.evaluate.k)
     note = " ".join([found.note, *notes]).strip()
     return replace(found, page=view.picture.copy(), angle=view.angle, note=note, **asked)  # type: ignore[arg-type]

@@ -8,6 +8,8 @@ from PIL import Image
 
 BLANK = "The page is blank, so there is nothing to explain."
 NO_ANSWER = "No answer was found on this page."
+SEARCH_ALL = "To search them all, give page_number=None or --find-page."
+TRY_WORDS = "Crop the page, or use the words profile."
 PixelBox = tuple[int, int, int, int]
 
 

@@ -18,7 +18,7 @@ from docvxqa.data.words import holds
 from docvxqa.experiment.evaluation import answer_masked
 from docvxqa.experiment.explainers import docvxqa
 from docvxqa.experiment.runs import Run, load_authors_run, load_run
-from docvxqa.explaining.explanation import BLANK, NO_ANSWER, Explanation
+from docvxqa.explaining.explanation import BLANK, NO_ANSWER, TRY_WORDS, Explanation
 from docvxqa.method.postprocess import Maps, best_boxes
 from docvxqa.method.scoring import survives
 from docvxqa.models.ocr import text_of
@@ -67,7 +67,7 @@ class Reading:
             print_size = np.median([y1 - y0 for _, (_, y0, _, y1) in self.words]) * height if self.words else None
             if self.page.height > MOST_SHRINKING * height if print_size is None else print_size < SMALLEST_PRINT:
                 yield "The print is too small for the reader, so do not trust this answer."
-                yield "Crop the page, or use the words profile."
+                yield TRY_WORDS
 
     def explanation(self, threshold: float, k: int) -> Explanation:
         rules, grid, values = rules_of(self.run.recipe), self.batch.grids[0], self.maps[0]
@@ -105,7 +105,7 @@ def text_in(box: Box, words: Iterable[Word]) -> str:
 
 
 def model_of(path: Path, settings: Settings) -> Run:
-    about = settings.model_dump_json(exclude={"evaluate"}) if settings.checkpoint else ""
+    about = settings.model_dump_json(exclude={"evaluate", "explain"}) if settings.checkpoint else ""
     return loaded(path.resolve(), path.stat().st_mtime_ns, about)
 
 

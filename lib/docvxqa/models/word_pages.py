@@ -1,7 +1,7 @@
 """A page's words as tokens, and how they lie on its patches."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,15 +39,24 @@ class WordPage:
         return Tokens(ids[places], places, SHARPNESS * weights[places].clamp_min(1e-20).log()).padded()
 
     def shares(self, grid: Grid, slots: int) -> Float[Tensor, "slots words"]:
-        """How much of each word's box lies on each patch. Sparse."""
-        x0, y0, x1, y1 = np.array([word.box for word in self.words]).reshape(-1, 4).T
-        down, across = overlaps(grid.y_edges, y0, y1).round(6), overlaps(grid.x_edges, x0, x1).round(6)
-        rows, cols, words = np.nonzero((down > 0)[:, None] & (across > 0))
-        areas = down[rows, words] * across[cols, words]
-        places = torch.from_numpy(np.stack([rows * grid.cols + cols, words]))
-        shares = torch.from_numpy(areas / np.bincount(words, areas)[words]).float()
-        with torch.sparse.check_sparse_tensor_invariants():
-            return torch.sparse_coo_tensor(places, shares, (slots, len(self.words))).coalesce()
+        return sparse_shares(self.words, grid, slots)
+
+
+def sparse_shares(words: Sequence[Word], grid: Grid, slots: int) -> Float[Tensor, "slots words"]:
+    x0, y0, x1, y1 = np.array([word.box for word in words]).reshape(-1, 4).T
+    down, across = overlaps(grid.y_edges, y0, y1).round(6), overlaps(grid.x_edges, x0, x1).round(6)
+    rows, cols, numbers = np.nonzero((down > 0)[:, None] & (across > 0))
+    areas = down[rows, numbers] * across[cols, numbers]
+    places = torch.from_numpy(np.stack([rows * grid.cols + cols, numbers]))
+    shares = torch.from_numpy(areas / np.bincount(numbers, areas)[numbers]).float()
+    with torch.sparse.check_sparse_tensor_invariants():
+        return torch.sparse_coo_tensor(places, shares, (slots, len(words))).coalesce()
+
+
+def word_shares(words: Iterable[tuple[str, Sequence[float]]], grid: Grid) -> Float[Tensor, "patches words"]:
+    """How much of each word's box lies on each patch. `mask @ shares` is how much of each word a mask keeps."""
+    placed = [Word(text, (x0, y0, x1, y1)) for text, (x0, y0, x1, y1) in words]
+    return sparse_shares(placed, grid, grid.rows * grid.cols).to_dense()
 
 
 def has_area(box: Box) -> bool:

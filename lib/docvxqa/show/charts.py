@@ -38,7 +38,8 @@ def curves(
                 panel.vlines(
                     line[x], line[f"{y}_low"], line[f"{y}_high"], color=style["palette"][level], alpha=0.6, lw=1
                 )
-            panel.set(title=name, xlabel=metric_name(x), ylabel=metric_name(y), xscale="log" if log_x else "linear")
+            title = "" if by == "method" and alone else name
+            panel.set(title=title, xlabel=metric_name(x), ylabel=metric_name(y), xscale="log" if log_x else "linear")
             panel.locator_params(axis="y" if log_x else "both", nbins=5)
             if log_x:
                 ticks = sorted(group[x].unique())

@@ -1,6 +1,7 @@
 """One look for every figure. The colours are Okabe and Ito's, which colour-blind readers can tell apart."""
 
 import io
+import math
 from collections.abc import Callable
 from itertools import cycle
 from typing import Any
@@ -31,6 +32,7 @@ PALETTE = [
 ]
 MARKERS: list[Any] = ["o", "s", "^", "D", "v", "X", "P", "*", "h", "<", ">", "p", "d", (4, 1, 0), (3, 1, 0), (6, 1, 0)]
 MARKERS += [(5, 0, 36), (4, 1, 45), (3, 1, 180)]
+LEGEND_WIDTH = 5.6  # inches, for two columns of names
 SEES_GOLD = "prior (sees the gold answer)"
 METHOD_ORDER = ["docvxqa", "raw-attention", "rollout", "grad-cam", "prior", "random", "evidence", "random-anywhere"]
 METHOD_ORDER += RIVALS
@@ -57,7 +59,7 @@ def panels(rows: int, cols: int, width: float = 3.4, height: float = 2.8, **shar
 
 
 def one_legend(figure: Figure, names: Callable[[str], str] | None = None) -> None:
-    """Move the panels' legends into one, at the right."""
+    """Move the panels' legends into one at the top left, where a narrow screen shows it without scrolling."""
     entries: dict[str, Any] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
@@ -65,8 +67,10 @@ def one_legend(figure: Figure, names: Callable[[str], str] | None = None) -> Non
         entries |= dict(zip(labels, handles, strict=True))
         if legend := axes.get_legend():
             legend.remove()
-    figure.set_figwidth(figure.get_figwidth() + 0.6 + 0.075 * max(map(len, entries), default=0))
-    figure.legend(list(entries.values()), list(entries), loc="outside right center", frameon=False)
+    figure.set_figwidth(max(figure.get_figwidth(), LEGEND_WIDTH))
+    figure.set_figheight(figure.get_figheight() + 0.2 * math.ceil(len(entries) / 2) + 0.1)
+    options = {"ncols": 2, "fontsize": 8.5, "columnspacing": 1, "frameon": False}
+    figure.legend(list(entries.values()), list(entries), loc="outside upper left", **options)
 
 
 def rendered(figure: Figure, kind: str, dpi: int = 100) -> bytes:
