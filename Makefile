@@ -21,7 +21,7 @@ CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
 STAGES := repro priors train controls table1 table2 table5 discrepancies report fidelity evaluate \
 	$(addprefix fidelity/,curves causal evidence priors weights judge) $(addprefix discrepancies/,freezing gamma-beta)
 
-.PHONY: $(STAGES) help setup check audit compare reference reports bench pretrain adapter models data lab test test-real lint
+.PHONY: $(STAGES) help setup check audit compare reference showcase reports bench pretrain adapter models data lab test test-real lint
 .NOTPARALLEL: # stages share files and cores
 
 help:
@@ -35,7 +35,7 @@ help:
 	@echo 'make evaluate    your method beside the published ones: SET="evaluate.explainers=[mine:f]"'
 	@echo 'make compare     two runs, by their settings and paired differences: A=<OUT/profile> B=<OUT/profile>'
 	@echo 'make lab         JupyterLab, with the lesson'
-	@echo 'make test        also test-real, lint, bench, pretrain, adapter, reference, reports, setup'
+	@echo 'make test        also test-real, lint, bench, pretrain, adapter, reference, showcase, reports, setup'
 	@echo 'Variables: PROFILE=mini OUT=outputs SET="key=value ..." DATA=<folder> QUESTIONS=N PROCESSES=N'
 
 setup: $(READY)
@@ -58,7 +58,7 @@ ASKED := $(filter $(STAGES),$(MAKECMDGOALS))
 $(STAGES): $(READY)
 	@$(if $(filter $@,$(wordlist 2,99,$(ASKED))),:,$(LAUNCH) -m docvxqa run $(or $(ASKED),$@) $(OPTIONS))
 
-check reference reports models data adapter: $(READY)
+check reference showcase reports models data adapter: $(READY)
 	@$(TOOL) $@ $(OPTIONS)
 
 audit: $(READY)

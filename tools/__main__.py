@@ -6,7 +6,7 @@ import importlib
 from docvxqa.cli import errors_in_one_line, plan_of, study_options
 
 MODULES = {"bench": "bench.command", "pretrain": "pretrain.command", "adapter": "words.tune"}
-MODULES |= {name: name for name in ("audit", "check", "compare", "data", "models", "reference", "reports")}
+MODULES |= {name: name for name in ("audit", "check", "compare", "data", "models", "reference", "reports", "showcase")}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(parents=[study_options()])

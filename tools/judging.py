@@ -1,6 +1,5 @@
 """Judges a committed run again from its rows, by today's claims and today's intervals. No model is run."""
 
-import re
 from pathlib import Path
 
 import pandas as pd
@@ -9,9 +8,10 @@ from docvxqa.analysis.claims import Footing, read_controls
 from docvxqa.analysis.paper import read_paper_values
 from docvxqa.core.settings import Settings
 from docvxqa.show import captioned, forest
-from docvxqa.show.style import png
+from docvxqa.show.style import png, rendered
 from docvxqa.store.files import file_hash, write_bytes, write_json
 from docvxqa.store.rows import csv_bytes, read_csv, read_rows
+from docvxqa.study.labels import PAPERS_OWN
 from docvxqa.study.manifest import commit
 from docvxqa.study.plan import MANIFEST, read_manifest
 from docvxqa.study.stages import STAGES
@@ -19,7 +19,9 @@ from docvxqa.study.writing import verdict_file
 
 from audit import effects
 from audit.arms import plan_arms
+from audit.committed import with_counts
 from controls import controls_table, parts_table
+from report.charts import CHARTED, table_chart
 from tools.stated_claims import stated_claims, stated_in
 
 Files = dict[str, bytes]
@@ -38,13 +40,6 @@ def rewrite(folder: Path, files: Files, withdrawn: frozenset[str] = frozenset())
     if changed or withdrawn:
         earlier = {name: at for name, at in manifest.get("remade", {}).items() if name not in withdrawn}
         write_json(folder / MANIFEST, manifest | {"remade": earlier | dict.fromkeys(changed, commit())})
-
-
-def with_counts(setup: str, rows: pd.DataFrame) -> str:
-    """A manifest counts the profile's test questions, and the audit may have asked fewer."""
-    for name, count in rows.groupby("dataset").question_id.nunique().items():
-        setup = re.sub(rf"({re.escape(str(name))} \([^()]*?n = )\d+", rf"\g<1>{count}", setup)
-    return setup
 
 
 def audit_files(folder: Path, rows: pd.DataFrame, manifest: dict) -> Files:
@@ -82,15 +77,23 @@ def tables_of(stage: str, rows: pd.DataFrame, paper: pd.DataFrame) -> Files:
     return {f"{name}.csv": csv_bytes(table) for name, table in tables.items() if len(table.columns)}
 
 
+def charts_of(stage: str, rows: pd.DataFrame, setup: str) -> Files:
+    if stage not in CHARTED or rows.empty:
+        return {}
+    chart = table_chart(stage, summarise(rows))
+    vector = {"chart.pdf": rendered(chart, "pdf")} if stage.startswith("table") else {}
+    return vector | {"chart.png": png(captioned(chart, with_counts(setup, rows)))}
+
+
 def judge_again(folder: Path, root: Path, pilot: bool) -> None:
     """Stage by stage, so that the controls come before the verdicts that they gate."""
     paper = read_paper_values(root)
     for stage in (name for name in STAGES if (folder / name / "rows.parquet").exists()):
         rows = read_rows(folder / stage / "rows.parquet")
         manifest = read_manifest(folder / stage) or {}
-        files = tables_of(stage, rows, paper)
+        files = tables_of(stage, rows, paper) | charts_of(stage, rows, manifest.get("setup", ""))
         files |= audit_files(folder / stage, rows, manifest) if STAGES[stage].audits else {}
-        stand_in = "These are the paper's models and data." not in manifest.get("setup", "")
+        stand_in = PAPERS_OWN not in manifest.get("setup", "")
         footing = Footing(read_controls(folder), paper, stand_in, pilot)
         stated = [claim for own, claim in stated_claims().values() if own == stage and not pilot]
         is_strict = manifest["settings"].get("controls", {}).get("giveaway")

@@ -4,38 +4,31 @@ import re
 from argparse import Namespace
 from pathlib import Path
 
+import nbformat
 import pandas as pd
-from docvxqa.analysis import QUESTIONS, SOURCE_NOTE, STRESS_SET
+from docvxqa.analysis import QUESTIONS, STRESS_SET
 from docvxqa.analysis.differences import signed
-from docvxqa.core.settings import EvaluateSettings
+from docvxqa.core.folders import is_checkout
 from docvxqa.show.style import png
 from docvxqa.store.files import write_json, write_text
 from docvxqa.store.profiles import load_settings
-from docvxqa.store.rows import csv_bytes, read_csv, write_rows
+from docvxqa.store.rows import csv_bytes, read_csv, read_rows, write_rows
+from docvxqa.study.kernel import kernel
 from docvxqa.study.plan import Plan, read_manifest
 from docvxqa.study.stages import STAGES
 
-from audit.effects import ranked_effects
-from report import exports
+from report.findings import findings_text
 from report.matrix import SUMMARIES, matrix_table, references, summary_of
 from report.overview import overview
-from report.page import as_text, report_page
-from report.published import rows_to_ship
-from report.tables import exported, section
+from report.page import report_page
+from report.published import ranking, rows_to_ship
+from report.tables import exported
 from report.verdicts import Record, agreement_of, claim_tables, verdicts_of
 from tools.judging import judge_again, rewrite
+from tools.named_checks import executed_checks
 
 GENERATED_BLOCK = re.compile(r"(<!-- generated: ([\w -]+) -->\n).*?(<!-- end -->)", re.DOTALL)
-
-
-TABLES = {
-    "controls": "controls/parts.csv",
-    "room": "controls/room.csv",
-    "costs": "table1/costs.csv",
-    "warnings": "table1/warnings.csv",
-    "outcomes": "table1/by_outcome.csv",
-    "prices": "table5/prices.csv",
-}
+INDEX = "notebooks/00_index.ipynb"
 
 
 def verdicts_in(folder: Path) -> list[Record]:
@@ -48,7 +41,7 @@ def is_pilot(folder: Path, root: Path) -> bool:
     return not (folder / "controls").exists() or (has_profile and load_settings(folder.name).pilot)
 
 
-def remake_report(folder: Path, root: Path, with_pages: bool) -> None:
+def remake_report(folder: Path, root: Path) -> None:
     verdicts = verdicts_in(folder)
     pilot = is_pilot(folder, root)
     setup = (read_manifest(folder / "table1") or {}).get("setup", "")
@@ -57,10 +50,8 @@ def remake_report(folder: Path, root: Path, with_pages: bool) -> None:
     tables = {"agreement": agreement} | ({} if pilot else claim_tables(verdicts, setup))
     files = {f"{name}.csv": csv_bytes(table) for name, table in tables.items()}
     for stage in (stage for stage in stages if stage.startswith("table")):
-        table = exported(folder, root, stage)
-        caption = f"Table {stage[-1]}. {setup} {SOURCE_NOTE}"
-        files |= {f"{stage}.md": exports.markdown(table, caption), f"{stage}.tex": exports.latex(table, caption)}
-    files["report.html"] = report_page(folder, root, verdicts, agreement, pilot, with_pages).encode()
+        files |= exported(folder, root, stage, setup)
+    files["report.html"] = report_page(folder, root, verdicts, agreement, pilot).encode()
     rewrite(folder / "report", files, frozenset(path.name for path in folder.glob("report/*.csv")) - set(files))
 
 
@@ -69,41 +60,62 @@ def with_difference(claims: pd.DataFrame) -> pd.Series:
     return claims.verdict + numbers
 
 
-def block(root: Path, kind: str, profile: str = "") -> pd.DataFrame:
-    """The table that a manual's page asks for with `<!-- generated: kind profile -->`."""
+def seeds_table(folder: Path) -> pd.DataFrame:
+    """The claims whose verdicts differ between the runs."""
+    runs = [folder, *sorted(folder.parent.glob(f"{folder.name}-seeds-*"))]
+    claims = {run.name: read_csv(run / "report/claims.csv").set_index("id").loc[list(QUESTIONS)] for run in runs}
+    differs = pd.DataFrame({name: own.verdict for name, own in claims.items()}).nunique(axis=1) > 1
+    table = pd.DataFrame({f"`{name}`": with_difference(own) for name, own in claims.items()})
+    return table[differs].rename_axis("Claim").reset_index()
+
+
+def giveaway_table(reference: Path) -> pd.DataFrame:
+    lines = []
+    for path in sorted(reference.glob("*/controls/parts.csv")):
+        parts, profile = read_csv(path), (read_manifest(path.parent) or {})["settings"]["profile"]
+        whole = parts[parts.part == "whole"].set_index("dataset").value
+        counts = read_rows(path.with_name("rows.parquet")).query("view == 'answer'").groupby("dataset").size()
+        for alone in parts[(parts.id == "judge-giveaway") & (parts.dataset != STRESS_SET)].itertuples():
+            numbers = f"{whole[alone.dataset]:.2f}", f"{alone.value:.2f} [{alone.low:.2f}, {alone.high:.2f}]"
+            lines.append((f"`{profile}`", alone.dataset, counts[alone.dataset], *numbers))
+    return pd.DataFrame(lines, columns=["Judge", "Data", "Questions", "From the whole page", "From the answer alone"])
+
+
+def answers_table(folder: Path) -> pd.DataFrame:
+    """Those that the matrix has no line for."""
+    records = [record for record in verdicts_in(folder) if record["id"] not in QUESTIONS]
+    lines = [(record["question"], record["answer"], record["evidence"]) for record in records]
+    return pd.DataFrame(lines, columns=["Question", "Answer", "Evidence"])
+
+
+def block(root: Path, kind: str, profile: str = "") -> str:
+    """What a manual's page asks for with `<!-- generated: kind profile -->`."""
+    if kind == "findings":
+        return findings_text(references(root))
     folder = root / "outputs/reference" / profile
-    if kind == "matrix":
-        return matrix_table(references(root))
-    if kind == "verdicts":
-        lines = [(f"`{r['id']}`", r["verdict"], r["answer"], r["evidence"]) for r in verdicts_in(folder)]
-        return pd.DataFrame(lines, columns=["Claim", "Verdict", "Answer", "Evidence"])
-    if kind == "seeds":
-        runs = [folder, *sorted(folder.parent.glob(f"{profile}-seeds-*"))]
-        claims = {run.name: read_csv(run / "report/claims.csv").set_index("id").loc[list(QUESTIONS)] for run in runs}
-        return (
-            pd.DataFrame({f"`{name}`": with_difference(own) for name, own in claims.items()})
-            .rename_axis("Claim")
-            .reset_index()
-        )
-    if kind == "effects":
-        table = ranked_effects(pd.read_csv(folder / "discrepancies/effects.csv"))
-        return table[table.ANLS != ""][["arm", "ANLS", "Pixel Ratio", "ANLS detectable", "seeds"]]
-    if kind.startswith("table"):
-        choose = EvaluateSettings(**(read_manifest(folder / kind) or {})["settings"]["evaluate"])
-        sets = {one["name"]: one["headline"] for one in section(folder, kind, choose) if one["name"] != STRESS_SET}
-        return pd.concat(sets, names=["Data", ""]).reset_index(0).drop(columns="Accuracy")
-    table = read_csv(folder / TABLES[kind])
-    table = table[table.dataset != STRESS_SET] if kind == "controls" else table
-    return as_text(table[table.comparison == "docvxqa − prior"] if kind == "outcomes" else table)
+    table = {
+        "matrix": lambda: matrix_table(references(root), links=True),
+        "plain-matrix": lambda: matrix_table(references(root), links=False),
+        "answers": lambda: answers_table(folder),
+        "ranking": lambda: ranking(rows_to_ship(folder)),
+        "giveaway": lambda: giveaway_table(folder),
+        "seeds": lambda: seeds_table(folder),
+    }[kind]()
+    lines = [list(table), ["---"] * table.shape[1], *table.astype(str).to_numpy()]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
 def with_generated_tables(text: str, root: Path) -> str:
-    def filled(match: re.Match) -> str:
-        table = block(root, *match[2].split()).fillna("").astype(str)
-        lines = [list(table), ["---"] * table.shape[1], *table.to_numpy()]
-        return match[1] + "".join(f"| {' | '.join(line)} |\n" for line in lines) + match[3]
+    return GENERATED_BLOCK.sub(lambda match: match[1] + block(root, *match[2].split()) + match[3], text)
 
-    return GENERATED_BLOCK.sub(filled, text)
+
+def remake_manual(root: Path) -> None:
+    (root / "docs/effects.png").write_bytes(png(overview(references(root))))
+    for path in (root / "README.md", root / "docs/results.md"):
+        write_text(path, with_generated_tables(path.read_text(encoding="utf-8"), root))
+    index = nbformat.read(root / INDEX, 4)
+    index.cells[0].source = with_generated_tables(index.cells[0].source, root)
+    write_text(root / INDEX, nbformat.writes(index) + "\n")
 
 
 def remake_all(root: Path) -> None:
@@ -116,14 +128,13 @@ def remake_all(root: Path) -> None:
         if not is_pilot(folder, root):
             write_json(root / SUMMARIES / f"{folder.name}.json", summary)
             write_rows(root / SUMMARIES / f"{folder.name}.parquet", rows_to_ship(folder))
-    for folder, summary in summaries.items():
-        if read_manifest(folder / "report"):
-            remake_report(folder, root, with_pages=not summary["real"])
-    if (root / "docs").is_dir():
-        (root / "docs/effects.png").write_bytes(png(overview(references(root))))
-    for path in (root / "README.md", root / "docs/results.md"):
-        if path.exists():
-            write_text(path, with_generated_tables(path.read_text(encoding="utf-8"), root))
+    with kernel() as shared_kernel:
+        for folder in (folder for folder in whole if summaries[folder]["real"] and not is_pilot(folder, root)):
+            rewrite(folder / "discrepancies", executed_checks(folder, root, shared_kernel))
+    for folder in (folder for folder in whole if read_manifest(folder / "report")):
+        remake_report(folder, root)
+    if is_checkout(root):
+        remake_manual(root)
     print(f"Remade the reports and summaries of {', '.join(folder.name for folder in summaries) or 'no reference'}")
 
 

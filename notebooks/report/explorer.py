@@ -8,32 +8,35 @@ import pandas as pd
 from docvxqa.analysis import ARM
 from docvxqa.experiment.explainers import NO_SEED
 from docvxqa.store.rows import read_rows
+from docvxqa.study.plan import read_manifest
 
 from report.names import method_name
 
-FIELDS = ["method", "judge", "threshold", "area", "k", "kept", "prediction", "anls", "pixel_ratio", "survives"]
+SHOWCASE = "showcase"  # a reference's model on generated receipts, where its own pages may not be shown
+PAGES = "pages_sample.json"
+FIELDS = ["method", "judge", "threshold", "area", "k", "kept", "prediction", "accuracy", "pixel_ratio", "survives"]
 
 
-def explorer_data(folder: Path, with_pages: bool) -> dict[str, Any] | None:
-    """None for a run of format version 1, whose rows have no masks."""
-    rows = pd.concat(
-        read_rows(path) for stage in ("table1", "table5") if (path := folder / stage / "rows.parquet").exists()
-    ).reset_index(drop=True)
-    if "kept" not in rows:
+def explorer_data(folder: Path) -> dict[str, Any] | None:
+    """None for a run without pages."""
+    showcase = read_manifest(folder / SHOWCASE)
+    stages = [SHOWCASE] if showcase else ["table1", "table5"]
+    if not (folder / stages[0] / PAGES).exists():
         return None
+    paths = [folder / stage / "rows.parquet" for stage in stages]
+    rows = pd.concat([read_rows(path) for path in paths if path.exists()], ignore_index=True)
     rows = rows[(rows.kept != "") & rows.seed.isin([NO_SEED, rows.seed[rows.seed != NO_SEED].min()])]
-    shown = rows[rows.area.notna() | rows.method.isin(["docvxqa", "unmasked-base"])].drop_duplicates(
-        [*ARM, "question_id"]
-    )
-    if not with_pages:  # a right answer would give the gold one away
-        said = shown.prediction.str.lower().str.split().str.join(" ")
-        numbers = said.groupby([shown.dataset, shown.question_id]).transform(lambda own: own.factorize()[0] + 1)
-        shown = shown.assign(prediction="answer " + numbers.astype(str))
-    path = folder / "table1" / "pages_sample.json"
-    pages = json.loads(path.read_bytes()) if with_pages and path.exists() else {"pictures": {}, "questions": {}}
+    shown = rows[rows.area.notna() | rows.method.isin(["docvxqa", "unmasked-base"])]
+    shown = shown.drop_duplicates([*ARM, "question_id"])
+    pages = json.loads((folder / stages[0] / PAGES).read_bytes())
     questions = [
         {"key": f"{name}/{question}", "rows": json.loads(own[FIELDS].to_json(orient="records", double_precision=4))}
-        | pages["questions"].get(f"{name}/{question}", {})
+        | pages["questions"][f"{name}/{question}"]
         for (name, question), own in shown.groupby(["dataset", "question_id"], sort=False)
     ]
-    return {"questions": questions, "pictures": pages["pictures"], "names": {m: method_name(m) for m in shown.method}}
+    return {
+        "questions": questions,
+        "pictures": pages["pictures"],
+        "names": {method: method_name(method) for method in shown.method},
+        "is_showcase": bool(showcase),
+    }

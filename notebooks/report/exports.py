@@ -36,14 +36,12 @@ def latex(table: pd.DataFrame, caption: str) -> bytes:
 
 
 def booktabs(table: pd.DataFrame, caption: str) -> bytes:
-    """A table that is short enough for a paper. Its first column is text, and the others are numbers."""
+    """A table that is short enough for a paper. Needs the booktabs package."""
     safe = table.map(as_tex).rename(columns=as_tex)
-    columns = "l" + "r" * (table.shape[1] - 1)
-    return (
-        safe.style.hide()
-        .to_latex(column_format=columns, hrules=True, position_float="centering", caption=as_tex(caption))
-        .encode()
-    )
+    columns = "".join("l" if name in ("Data", "Method", "Kept") else "r" for name in table)
+    options = {"column_format": columns, "hrules": True, "position_float": "centering", "caption": as_tex(caption)}
+    small = r"\centering\footnotesize\setlength{\tabcolsep}{3pt}"
+    return safe.style.hide().to_latex(**options).replace(r"\centering", small, 1).encode()
 
 
 def workbook(rows_by_stage: Mapping[str, pd.DataFrame], about: str) -> bytes:

@@ -35,11 +35,11 @@ IN_SENTENCES = {
     "prior-said": "the prior of the model's own answer",
 }
 JUDGES = {"base": "the base model", "trained": "the trained model", "second": "the second judge", "none": "nobody"}
-SET_NAMES = {"docvqa": "DocVQA", "funsd": "FUNSD", "pfl": "PFL-DocVQA", "cord": "CORD-r receipts"}
+SET_NAMES = {"docvqa": "DocVQA", "funsd": "forms (FUNSD)", "pfl": "PFL-DocVQA", "cord": "shop receipts (CORD-r)"}
 READERS = {
     "mini-reader-2": "small stand-in models",
     "words-adapter": "flan-t5-small, which reads words and not pixels",
-    "receipts-adapter": "flan-t5-small, which reads words and not pixels, and can give no answer",
+    "receipts-adapter": "flan-t5-small, which reads words and not pixels",
     "HuggingFaceTB/SmolVLM-256M-Instruct": "SmolVLM-256M, frozen",
 }
 

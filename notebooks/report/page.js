@@ -4,21 +4,19 @@ const $ = (id) => document.getElementById(id);
 const rows = data.questions.flatMap((question) => question.rows);
 const sorted = (values) => [...new Set(values)].sort((a, b) => (a ?? Infinity) - (b ?? Infinity));
 const learned = rows.filter((row) => row.method === "docvxqa" && row.threshold !== null);
-const levels = {
-  area: sorted(rows.map((row) => row.area).filter((area) => area !== null)),
-  threshold: sorted(learned.map((row) => row.threshold)),
-  k: sorted(learned.map((row) => row.k)),
-};
 const methods = [...new Set(["docvxqa", ...rows.filter((row) => row.area !== null).map((row) => row.method)])];
+const levels = {};
 const level = (name) => levels[name][$(name).value];
 const percent = (share) => `${+(100 * share).toFixed(1)}%`;
 const whole = (question) => question.rows.find((row) => row.method === "unmasked-base");
 const atArea = (question, method) => question.rows.find((row) => row.method === method && row.area === level("area"));
 const said = (row) => row?.prediction.toLowerCase().split(/\s+/).join(" ").trim();
+const quoted = (answer) => (answer.trim() ? `“${answer}”` : "no answer");
 const filters = {
   all: () => true,
-  wrong: (question) => whole(question).anls < 1,
-  changed: (question) => !atArea(question, $("first").value)?.survives,
+  wrong: (question) => whole(question).accuracy < 1,
+  lost: (question) => atArea(question, $("first").value)?.accuracy < 1,
+  changed: (question) => atArea(question, $("first").value)?.survives === 0,
   disagree: (question) => said(atArea(question, $("first").value)) !== said(atArea(question, $("second").value)),
 };
 
@@ -30,12 +28,12 @@ function add(parent, tag, text = "", attributes = {}) {
   return parent.appendChild(element);
 }
 
-function draw(figure, question, row, title) {
+function draw(parent, question, row, title) {
   const [rowCount, colCount, top, bits] = row.kept.split(" ");
   const picture = data.pictures[question.page];
-  const [width, height] = picture?.size ?? [170, 220];
-  const svg = add(figure, "svg", "", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": `The mask of ${title}` });
-  if (picture) add(svg, "image", "", { href: picture.source, width, height });
+  const [width, height] = picture.size;
+  const svg = add(parent, "svg", "", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": title });
+  add(svg, "image", "", { href: picture.source, width, height });
   const [across, down] = [width / colCount, (height * (1 - top)) / rowCount];
   let hidden = "";
   for (let patch = 0; patch < rowCount * colCount; patch++) {
@@ -43,46 +41,65 @@ function draw(figure, question, row, title) {
     hidden += `M${(patch % colCount) * across} ${top * height + Math.floor(patch / colCount) * down}h${across}v${down}h${-across}z`;
   }
   add(svg, "path", "", { d: hidden, fill: "#16324f", opacity: 0.62 });
-  for (const [x0, y0, x1, y1] of question.evidence ?? []) {
+  for (const [x0, y0, x1, y1] of question.evidence) {
     const box = { x: x0 * width, y: y0 * height, width: (x1 - x0) * width, height: (y1 - y0) * height };
     add(svg, "rect", "", { ...box, fill: "none", stroke: "#d55e00", "stroke-width": 2, "vector-effect": "non-scaling-stroke" });
   }
 }
 
+function enlarge(question, row, title) {
+  $("large-title").textContent = `${question.question} ${title}: ${quoted(row.prediction)}`;
+  $("large-page").replaceChildren();
+  draw($("large-page"), question, row, title);
+  $("masked").checked = true;
+  $("masked").parentNode.hidden = row === whole(question);
+  $("large").showModal();
+}
+
 function panel(parent, question, row, method) {
+  if (!row) return;
+  const title = data.names[method];
   const figure = add(parent, "figure", "", { "data-method": method });
   const caption = add(figure, "figcaption");
-  add(caption, "b", data.names[method]);
-  if (!row) return add(caption, "span", "This combination was not measured.");
-  add(caption, "span", `“${row.prediction}”`, { class: "answer" });
-  const fate = row.survives === null ? "" : row.survives ? ", survives" : ", changes";
-  add(caption, "span", `ANLS ${row.anls.toFixed(2)}, keeps ${percent(row.pixel_ratio)}${fate}`, { class: "note" });
-  draw(figure, question, row, data.names[method]);
+  add(caption, "b", title);
+  add(caption, "span", quoted(row.prediction), { class: "answer" });
+  const fate = row === whole(question) || row.survives === null ? "" : row.survives ? ", survives" : ", changes";
+  add(caption, "span", `${row.accuracy ? "Right" : "Wrong"}, from ${percent(row.pixel_ratio)} of the page${fate}`, { class: "note" });
+  const button = add(figure, "button", "", { title: "Enlarge" });
+  button.onclick = () => enlarge(question, row, title);
+  draw(button, question, row, `${title}. Enlarge`);
+}
+
+// A slider offers only what was measured, and one with a single value shows that value alone.
+function offer(name, values, text) {
+  const wanted = levels[name] ? level(name) : +$(name).dataset.start;
+  levels[name] = sorted(values);
+  Object.assign($(name), { max: levels[name].length - 1, hidden: levels[name].length < 2 });
+  $(name).value = Math.max(0, levels[name].indexOf(wanted));
+  $(name).setAttribute("aria-valuetext", ($(`${name}-shown`).textContent = text(level(name))));
 }
 
 function show() {
-  const texts = { area: percent(level("area")), threshold: level("threshold"), k: level("k") ?? "no boxes" };
-  for (const [name, text] of Object.entries(texts)) $(name).setAttribute("aria-valuetext", ($(`${name}-shown`).textContent = text));
-  $("first").parentNode.hidden = !["changed", "disagree"].includes($("filter").value);
+  offer("area", rows.map((row) => row.area).filter((area) => area !== null), percent);
+  offer("threshold", learned.map((row) => row.threshold), String);
+  const atThreshold = (row) => row.method === "docvxqa" && row.threshold === level("threshold");
+  offer("k", learned.filter(atThreshold).map((row) => row.k), (k) => k ?? "no boxes");
+  $("first").parentNode.hidden = ["all", "wrong"].includes($("filter").value);
   $("second").parentNode.hidden = $("filter").value !== "disagree";
-  const [before, matching] = [$("question").value, data.questions.filter(filters[$("filter").value])];
-  $("question").replaceChildren();
-  for (const { key, question } of matching) add($("question"), "option", question ? `${key}: ${question}` : key, { value: key });
-  const question = matching.find(({ key }) => key === before) ?? matching[0];
-  for (const id of ["equal", "boxed"]) $(id).replaceChildren();
-  $("asked").textContent = `${matching.length} of ${data.questions.length} questions match.`;
-  if (!question) return;
+  const matching = data.questions.filter(filters[$("filter").value]);
+  const listed = matching.length ? matching : data.questions;
+  $("matches").textContent = matching.length ? `${matching.length} of ${data.questions.length} questions match.` : "No question matches, so all are listed.";
+  const question = listed.find(({ key }) => key === $("question").value) ?? listed[0];
+  for (const id of ["question", "equal", "boxed"]) $(id).replaceChildren();
+  for (const { key, question } of listed) add($("question"), "option", question, { value: key });
   $("question").value = question.key;
-  const gold = question.gold === undefined ? "" : ` The gold answer is “${question.gold}”.`;
-  $("asked").textContent += ` From the whole page, the base model answers “${whole(question).prediction}”.${gold}`;
+  $("asked").textContent = question.question;
+  $("gold").textContent = `The right answer is “${question.gold}”. This is the question ${question.key}.`;
+  panel($("equal"), question, whole(question), "unmasked-base");
   for (const method of methods) panel($("equal"), question, atArea(question, method), method);
-  const fits = (row) => row.method === "docvxqa" && row.threshold === level("threshold") && row.k === level("k");
-  panel($("boxed"), question, question.rows.find(fits), "docvxqa");
+  panel($("boxed"), question, question.rows.find((row) => atThreshold(row) && row.k === level("k")), "docvxqa");
 }
 
-for (const [name, values] of Object.entries(levels)) {
-  Object.assign($(name), { max: values.length - 1, value: Math.max(0, values.indexOf(+$(name).dataset.start)) });
-}
 for (const id of ["first", "second"]) for (const method of methods) add($(id), "option", data.names[method], { value: method });
 $("second").selectedIndex = 1;
 $("explorer-body").addEventListener("input", show);

@@ -16,11 +16,11 @@ from docvxqa.store.rows import read_csv
 from docvxqa.study.agreement import TOLERANCE
 from docvxqa.study.plan import read_manifest, vouched_for
 from docvxqa.study.stages import STAGES
-from docvxqa.study.study import SAMPLE
 
 from audit.catalogue import described
 from audit.effects import ranked_effects
 from report.explorer import explorer_data
+from report.findings import five_findings, footing
 from report.matrix import Summary, references, set_up, summary_of
 from report.names import method_name
 from report.overview import overview
@@ -57,10 +57,15 @@ def as_link(picture: bytes) -> str:
     return "data:image/png;base64," + base64.b64encode(picture).decode()
 
 
-def report_page(
-    folder: Path, root: Path, verdicts: Sequence[Record], agreement: pd.DataFrame, pilot: bool, with_pages: bool = True
-) -> str:
-    """From a profile's folder. `with_pages=False` leaves out every page, question and gold answer."""
+def leading(columns: Sequence[Summary], root: Path) -> Summary:
+    """Whose findings open the page: the paper's own set-up, or else the first of the references."""
+    if columns[0]["papers_own"] or not references(root):
+        return columns[0]
+    return next(column for column in columns if column["rows"] == references(root)[0]["rows"])
+
+
+def report_page(folder: Path, root: Path, verdicts: Sequence[Record], agreement: pd.DataFrame, pilot: bool) -> str:
+    """From a profile's folder."""
 
     def has(name: str) -> bool:
         return vouched_for((folder / name).parent, Path(name).name)
@@ -83,10 +88,14 @@ def report_page(
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
     )
-    environment.filters |= {function.__name__: function for function in (as_text, method_name, set_up)}
+    environment.filters |= {
+        function.__name__: function for function in (as_text, five_findings, footing, method_name, set_up)
+    }
     columns = columns_of(summary_of(folder, verdicts), root)
     return environment.get_template("page.html").render(
         columns=columns,
+        lead=leading(columns, root),
+        example=as_link(Path(__file__).with_name("example.png").read_bytes()),
         overview=as_link(png(overview(columns[pilot:]))),
         questions=QUESTIONS,
         verdicts=verdicts,
@@ -95,8 +104,7 @@ def report_page(
         tables=tables,
         middle_area=f"{choose.middle_area * 100:g}%",
         paper_note=SOURCE_NOTE,
-        explorer=explorer_data(folder, with_pages),
-        sample=SAMPLE,
+        explorer=explorer_data(folder),
         effects=ranked_effects(effects),
         effects_sentence=effects_sentence(effects),
         source=(folder / "discrepancies/source.txt").read_text(encoding="utf-8"),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
-from docvxqa.analysis import ARM, QUESTION, STRESS_SET, compare, deciding, estimate
+from docvxqa.analysis import ARM, QUESTION, STRESS_SET, compare, deciding, estimate, metric_name, score_of
 from docvxqa.notebook import StudyError
 from docvxqa.store.rows import read_csv, read_rows
 from docvxqa.study.agreement import SAME_ANSWERS, without_answers
@@ -45,15 +45,15 @@ def check_judge(here: pd.DataFrame, published: pd.DataFrame) -> float:
 
 def ranking(rows: pd.DataFrame) -> pd.DataFrame:
     """At the deciding areas, which are averaged."""
-    lines = []
+    lines, metric = [], score_of(rows)
     for method, own in deciding(rows[rows.area.notna()]).groupby("method", sort=False):
-        score = estimate(own, "anls")
+        score = estimate(own, metric)
         lines.append(
             {
                 "Method": method_name(str(method)),
-                "ANLS": f"{score.value:.2f} " + "[{:.2f}, {:.2f}]".format(*score.interval()),
-                "Accuracy": f"{own.accuracy.mean():.2f}",
+                metric_name(metric): f"{score.value:.2f} " + "[{:.2f}, {:.2f}]".format(*score.interval()),
                 "Survives": f"{own.survives.mean():.2f}",
+                "Questions": score.questions,
                 "Seconds": "" if pd.isna(cost := own.seconds_per_question.iloc[0]) else f"{cost:.2g}",
                 "score": score.value,
             }

@@ -6,8 +6,6 @@ from docvxqa.core.folders import find_root
 from docvxqa.study.plan import read_manifest
 from docvxqa.study.stages import STAGES
 
-from report.matrix import matrix_table, references
-
 
 def finished_runs() -> str:
     """As Markdown, with links that count from the notebooks' folder."""
@@ -20,7 +18,3 @@ def finished_runs() -> str:
     return (
         "\n".join(lines) or "Nothing yet. `make repro` runs the study, and leaves its report in `outputs/mini/report/`."
     )
-
-
-def findings() -> str:
-    return matrix_table(references(find_root())).to_markdown(index=False)

@@ -4,17 +4,25 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from docvxqa.analysis import ARM, METRICS, SELECTION, summarise
+from docvxqa.analysis import ARM, METRICS, SELECTION, SOURCE_NOTE, STRESS_SET, score_of, summarise
 from docvxqa.analysis.differences import metric_name
 from docvxqa.analysis.paper import beside_paper, read_paper_values
+from docvxqa.core.recipe import OBJECTIVES
 from docvxqa.core.settings import EvaluateSettings
 from docvxqa.data.generated import GENERATED
 from docvxqa.show import readable
 from docvxqa.store.rows import read_rows
+from docvxqa.study.plan import read_manifest
 
-from report.names import JUDGES, method_name, setting_name
+from report import exports
+from report.names import JUDGES, in_a_sentence, method_name, set_name, setting_name
 
 RECALLS = ("answer_recall", "context_recall")
+KEPT = {
+    "table1": "Each method at the same area, answered by the base model, with 95% intervals.",
+    "table2": "Each objective's mask, cut at 0.5 and answered by its own model, with 95% intervals.",
+    "table5": "DocVXQA with more and more boxes, answered by the trained model, with 95% intervals.",
+}
 
 
 def headline(rows: pd.DataFrame, stage: str, choose: EvaluateSettings) -> pd.DataFrame:
@@ -43,19 +51,23 @@ def plain(table: pd.DataFrame, *more: str) -> pd.DataFrame:
 def what_to_see(stage: str, lines: pd.DataFrame) -> str:
     """From one data set's means: in Table 1 those at the middle area, and in Table 2 those at the cut."""
     if stage == "table2":
-        kept = [f"{m.method} keeps {m.pixel_ratio:.1%} of the page" for m in lines.itertuples()]
-        return "; ".join(f"{text}, with accuracy {score:.2f}" for text, score in zip(kept, lines.accuracy, strict=True))
+        arms = lines[lines.method.isin(OBJECTIVES)].itertuples()
+        return "; ".join(
+            f"{m.method} keeps {m.pixel_ratio:.1%} of the page, with accuracy {m.accuracy:.2f}" for m in arms
+        )
+    score = score_of(lines)
     if stage == "table5":
         first, last = lines.sort_values("k").iloc[[0, -1]].itertuples()
         return (
-            f"from k = {first.k:g} to {last.k:g}, ANLS goes from {first.anls:.2f} to {last.anls:.2f}, and the share "
-            f"kept from {first.pixel_ratio:.1%} to {last.pixel_ratio:.1%}"
+            f"from k = {first.k:g} to {last.k:g}, {metric_name(score)} goes from {getattr(first, score):.2f} to "
+            f"{getattr(last, score):.2f}, and the share kept from {first.pixel_ratio:.1%} to {last.pixel_ratio:.1%}"
         )
-    scores = lines.set_index("method").anls
+    scores = lines.set_index("method")[score]
     best = scores.drop(["docvxqa", "random"]).idxmax()
     return (
-        f"from {lines.area.iloc[0] * 100:g}% of the page, DocVXQA scores {scores['docvxqa']:.2f} ANLS and random "
-        f"patches {scores['random']:.2f}. {method_name(best)} is the best rival, with {scores[best]:.2f}"
+        f"from {lines.area.iloc[0] * 100:g}% of the page, DocVXQA scores {scores['docvxqa']:.2f} in "
+        f"{metric_name(score)} and random patches {scores['random']:.2f}. Its best rival scores {scores[best]:.2f}: "
+        f"{in_a_sentence(str(best))}"
     )
 
 
@@ -65,12 +77,16 @@ def section(folder: Path, stage: str, choose: EvaluateSettings) -> list[dict[str
     for name, own in means_of(folder, stage).groupby("dataset", sort=False):
         first = own if stage == "table5" else headline(own, stage, choose)
         first = (
-            first.sort_values(["area", "anls"], ascending=False, na_position="first") if stage == "table1" else first
+            first.sort_values(["area", score_of(own)], ascending=False, na_position="first")
+            if stage == "table1"
+            else first
         )
         said = what_to_see(stage, first[first.area.notna()] if stage == "table1" else first)
         rest = own.drop(first.index)
         tables = {"headline": plain(first, *more), "rest": plain(rest, *more) if len(rest) else None}
-        sets.append({"name": name, "generated": name in GENERATED, "n": own.n.max(), "sentence": said, **tables})
+        sets.append(
+            {"name": set_name(str(name)), "generated": name in GENERATED, "n": own.n.max(), "sentence": said, **tables}
+        )
     return sets
 
 
@@ -99,7 +115,24 @@ def effects_sentence(effects: pd.DataFrame) -> str:
     return f"A change in ANLS is detected for {len(detected)} of the {len(measured)} measured arms.{largest}"
 
 
-def exported(folder: Path, root: Path, stage: str) -> pd.DataFrame:
-    """The whole table under its ids, for other programs."""
-    table = beside_paper(means_of(folder, stage), read_paper_values(root), int(stage[-1]))
-    return readable(table, *RECALLS * (stage == "table2"))
+def short_table(folder: Path, stage: str, choose: EvaluateSettings) -> pd.DataFrame:
+    """The headline rows under readable names, with only the deciding score's interval, so that it fits a page."""
+    sets = {one["name"]: one["headline"] for one in section(folder, stage, choose) if one["name"] != STRESS_SET}
+    table = pd.concat(sets, names=["Data", ""]).reset_index(0)
+    table = table[table.Kept.str.endswith("page")] if stage == "table1" else table
+    score = metric_name(score_of(means_of(folder, stage)))
+    table = table.drop(columns=list({"Accuracy", "ANLS", "Answered by"} - {score})).fillna("")
+    return table.drop(columns=[name for name in ("Data", "Method", "Kept") if table[name].nunique() == 1])
+
+
+def exported(folder: Path, root: Path, stage: str, setup: str) -> dict[str, bytes]:
+    """By their files' names: the whole table under its ids for other programs, and a short one for a paper."""
+    whole = beside_paper(means_of(folder, stage), read_paper_values(root), int(stage[-1]))
+    whole = readable(whole, *RECALLS * (stage == "table2"))
+    caption = f"Table {stage[-1]}. {setup} {SOURCE_NOTE}"
+    choose = EvaluateSettings(**(read_manifest(folder / stage) or {})["settings"]["evaluate"])
+    return {
+        f"{stage}.md": exports.markdown(whole, caption),
+        f"{stage}.tex": exports.latex(whole, caption),
+        f"{stage}-short.tex": exports.booktabs(short_table(folder, stage, choose), f"{KEPT[stage]} {setup}"),
+    }

@@ -21,35 +21,56 @@ def settled(prior: float, prior_weight: float, minimality_weight: float) -> floa
     return float(masks[np.argmin(prior_weight * (masks - prior) ** 2 + minimality_weight * losses.L1_WEIGHT * masks)])
 
 
-EXERCISES: dict[str, tuple[Callable[..., float], list[tuple]]] = {
+Trial = tuple[tuple, str]  # the arguments, and a hint for whoever fails on them first
+EXERCISES: dict[str, tuple[Callable[..., float], list[Trial]]] = {
     "total variation": (
         variation,
-        [(np.array([[0.0, 1.0]]),), (np.array([[0, 1.0, 0], [0, 0.5, 0]]),), (np.eye(3, 4),)],
+        [
+            ((np.array([[0.0, 1.0], [0.0, 1.0]]),), "Neighbours lie side by side, and also above one another."),
+            ((np.array([[1.0, 0.0], [0.0, 1.0]]),), "A step down counts as much as a step up."),
+            ((np.array([[0, 1.0, 0], [0, 0.5, 0]]),), "Take one mean over all pairs: there are more across than down."),
+            ((np.eye(4, 3),), "Take one mean over all pairs: there are more down than across."),
+        ],
     ),
     "ANLS": (
         lambda gold, said: score([gold], said)[1],
         [
-            *[("312", "312"), ("kitten", "sitting"), ("A1", "a1"), ("abc", "ayz")],
-            *[("$1200", "$120"), ("120", "1200")],  # either may be the longer
-            *[("1975", "1900"), ("1234 Mill Lane, Leeds", "1234 Mill,")],  # at one half, and just below
+            (("312", "312"), "The same answer scores 1."),
+            (("kitten", "sitting"), "Divide the edit distance by the longer length."),
+            *((pair, "Case counts on neither side.") for pair in [("A1", "a1"), ("a1", "A1")]),
+            (("abc", "ayz"), "Below one half, there are no part marks."),
+            *((pair, "Either answer may be the longer.") for pair in [("$1200", "$120"), ("120", "1200")]),
+            (("1975", "1900"), "Exactly one half still counts."),
+            (("1234 Mill Lane, Leeds", "1234 Mill,"), "This is just below one half."),
         ],
     ),
-    "settling": (settled, [(0.5, 5, 0.5), (1.0, 5, 0.5), (1.0, 0.5, 5), (0.8, 2, 1)]),
+    "settling": (
+        settled,
+        [
+            *((case, "Set the derivative by m to zero.") for case in [(0.5, 5, 0.5), (1.0, 5, 0.5), (0.8, 2, 1)]),
+            ((1.0, 0.5, 5), "A mask cannot fall below 0."),
+        ],
+    ),
 }
 
 
+def fault(given: Any, expected: float) -> str:
+    given = given.item() if getattr(given, "shape", None) == () else given
+    if given is None:
+        return "you return nothing. Does every path through the function end in a `return`?"
+    if not isinstance(given, Real):
+        kind = f"an array of shape {tuple(given.shape)}" if hasattr(given, "shape") else f"a {type(given).__name__}"
+        return f"you give {kind}, and it should be one number."
+    return "" if abs(float(given) - expected) <= 2e-3 else f"you give {float(given):.3f}, and it is {expected:.3f}."
+
+
 def check(exercise: str, attempt: Callable[..., Any]) -> str:
-    solution, cases = EXERCISES[exercise]
-    for case in cases:
-        given, expected = attempt(*case), solution(*case)
-        if given is None:
-            return "Not tried yet: make the function return a value."
-        shown = ", ".join(repr(np.asarray(argument).tolist()) for argument in case)
-        if getattr(given, "shape", None) == ():
-            given = given.item()
-        if not isinstance(given, Real):
-            kind = f"an array of shape {tuple(given.shape)}" if hasattr(given, "shape") else f"a {type(given).__name__}"
-            return f"Not yet: for {shown} you give {kind}, and it should be one number."
-        if not abs(float(given) - expected) <= 2e-3:
-            return f"Not yet: for {shown} you give {float(given):.3f}, and it is {expected:.3f}."
-    return f"Right in all {len(cases)} cases."
+    solution, trials = EXERCISES[exercise]
+    answers = [attempt(*case) for case, _ in trials]
+    if all(given is None for given in answers):
+        return "Not tried yet: make the function return a value."
+    for given, (case, hint) in zip(answers, trials, strict=True):
+        if wrong := fault(given, solution(*case)):
+            shown = ", ".join(repr(np.asarray(argument).tolist()) for argument in case)
+            return f"Not yet: for {shown} {wrong} Hint: {hint}"
+    return f"Right in all {len(trials)} cases."

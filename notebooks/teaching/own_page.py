@@ -3,6 +3,7 @@
 import html
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +12,27 @@ from docvxqa import explain
 from docvxqa.core.errors import StudyError
 from docvxqa.core.folders import study_root, template_root
 from docvxqa.data.pages import MAX_BYTES, Document, open_document
+from docvxqa.explaining.explanation import SEARCH_ALL, TRY_WORDS
 from docvxqa.store.profiles import load_settings
 
 from teaching.panel import LABELLED, Panel, View, button, choice, slider
 
 UPLOADED, BY_PATH = "my upload", "the file at the path"
+MODELS = ["smolvlm", "words", "receipts", "mini"]
 SAMPLES = {  # each with a question, and the profile that can read it
     "invoice.png": ("What is the total due?", "smolvlm"),
     "travel-claim.pdf": ("What is the destination?", "smolvlm"),
     "mini-invoice.png": ("For washers, what net?", "mini"),
 }
+IN_THE_FORM = {  # what the notes advise, for someone who has no flags
+    SEARCH_ALL: "To search them all, set the page to 0.",
+    TRY_WORDS: "Crop the page, or choose the model words.",
+}
+# The kernel hears of a file only once all of it has come. Until then its button has the focus, which a style can see.
+WAITING = (
+    "<style>.awaited { display: none } .widget-upload:focus + * .awaited { display: inline }</style>"
+    '<b class="awaited">Waiting for your file. A large one can take a minute.</b>'
+)
 
 
 def upload_limit() -> str:
@@ -45,51 +57,82 @@ def explained(
     explanation = explain(document, question, run=run.strip() or None, page_number=number or None, **options)
     picture = explanation.picture()
     picture.thumbnail((900, 900))
+    for advice, fields in IN_THE_FORM.items():
+        explanation = replace(explanation, note=explanation.note.replace(advice, fields))
     read = f"Read: {Path(document.name).name} ({len(document.content) / 1e6:.1f} MB), page {explanation.page_number}"
     words = [f"Box {place}: {text}" for place, text in enumerate(explanation.text, 1) if text]
     return View(picture, "\n".join([read, f"Question: {question}", str(explanation), *words]))
 
 
+def side_by_side(panel: Panel) -> None:
+    """The form at the left and the result at the right, so that a laptop shows the sliders with their picture."""
+    upload = panel.controls["upload"]
+    uploading = widgets.HBox([upload, widgets.HTML(WAITING)])
+    fields = [uploading if control is upload else control for control in panel.controls.values()]
+    form = widgets.VBox([*fields, panel.buttons], layout={"flex": "0 1 32em"})
+    panel.image.layout = {
+        "max_width": "100%",
+        "max_height": "22em",
+        "object_fit": "contain",
+        "align_self": "flex-start",
+    }
+    result = widgets.VBox([panel.image, panel.text], layout={"flex": "1 1 20em", "max_height": "36em"})
+    panel.box.children = [widgets.HBox([form, result], layout={"flex_flow": "row wrap"})]
+
+
 def own_page() -> Panel:
     upload = widgets.FileUpload(accept="image/*,.pdf,.tif,.tiff,.heic")
-    source, profile = choice("document", [*SAMPLES, UPLOADED, BY_PATH]), choice("model", ["smolvlm", "words", "mini"])
+    source, profile = choice("document", [*SAMPLES, UPLOADED, BY_PATH]), choice("model", MODELS)
     question = widgets.Text(SAMPLES[source.value][0], description="question", **LABELLED)
     path = widgets.Text(description="or a path", placeholder="on the computer that runs Jupyter", **LABELLED)
-    sliders = {"threshold": slider("threshold", 0.7, 0.5, 0.99, 0.01), "k": slider("boxes kept (k)", 3, 1, 10, 1)}
+    number = widgets.BoundedIntText(0, min=0, max=9999, description="page (0 finds it)", **LABELLED)
+    threshold = slider("threshold", load_settings(profile.value).explain_threshold, 0.5, 0.99, 0.01)
+    sliders = {"threshold": threshold, "k": slider("boxes kept (k)", 3, 1, 10, 1)}
     panel = Panel(
         explained,
         live=False,
         source=source,
         upload=upload,
         path=path,
-        number=widgets.BoundedIntText(0, min=0, max=9999, description="page (0 finds it)", **LABELLED),
+        number=number,
         question=question,
         profile=profile,
         run=widgets.Text(description="or a run's file", placeholder="optional", **LABELLED),
         **sliders,
     )
 
+    def new_document(told: str = "Press Explain.") -> None:
+        number.value = 0
+        panel.show(View(None, told))
+
     def chose_page(_: object) -> None:
+        new_document()
         question.value, profile.value = SAMPLES.get(source.value, (question.value, profile.value))
 
     def arrived(_: object) -> None:
         source.value = UPLOADED
-        panel.show(View(None, f"{upload.value[0]['name']} has arrived. Press Explain." if upload.value else ""))
+        upload.blur()
+        new_document(f"{upload.value[0]['name']} has arrived. Press Explain." if upload.value else "")
+
+    def typed_path(_: object) -> None:
+        source.value = BY_PATH
+        new_document()
 
     def chose_model(_: object) -> None:
         panel.show(View(None, "Press Explain."))
-        sliders["threshold"].value = load_settings(profile.value).evaluate.threshold
+        threshold.value = load_settings(profile.value).explain_threshold
 
     def ask() -> None:
         panel.show(View(None, "Reading. The first time, this also downloads and loads the model."))
         panel.refresh()
 
     upload.observe(arrived, "value")
-    path.observe(lambda _: setattr(source, "value", BY_PATH), "value")
+    path.observe(typed_path, "value")
     source.observe(chose_page, "value")
     profile.observe(chose_model, "value")
     for control in sliders.values():  # the reading is kept, so only the boxes are answered again
         control.observe(lambda _: panel.refresh() if panel.view.picture else None, "value")
     panel.buttons.children = [button("Explain", ask, button_style="primary"), widgets.HTML(html.escape(upload_limit()))]
+    side_by_side(panel)
     panel.show(View(None, "Choose a document or upload one, type a question, and press Explain."))
     return panel

@@ -23,6 +23,10 @@ class View:
         (self.picture or Image.new("RGB", (1, 1), "white")).save(buffer, "PNG", compress_level=3)
         return buffer.getvalue()
 
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
+        """GitHub shows the picture, and nbval compares the text."""
+        return ({"image/png": self.png()} if self.picture else {}) | {"text/plain": self.text}
+
 
 def slider(label: str, value: float, low: float, high: float, step: float, **options: Any) -> widgets.Widget:
     kind = widgets.IntSlider if isinstance(step, int) else widgets.FloatSlider
@@ -79,6 +83,5 @@ class Panel:
         self.refresh()
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
-        """JupyterLab shows the widget, GitHub the picture, and nbval compares the text."""
-        still = {"image/png": self.view.png()} if self.view.picture else {}
-        return self.box._repr_mimebundle_(**options) | still | {"text/plain": self.view.text}
+        """JupyterLab shows the widget, and other viewers its present view."""
+        return self.box._repr_mimebundle_(**options) | self.view._repr_mimebundle_()

@@ -10,6 +10,7 @@ from docvxqa.models.finding import locate, prior_kind
 from docvxqa.study.plan import Plan
 
 PAPER_MODELS = ("google/pix2struct-docvqa-base", "vidore/colpali-v1.2")
+PAPERS_OWN = "These are the paper's models and data."
 STAND_INS = {
     "mini-reader-2": "a small stand-in Pix2Struct trained here",
     "mini-colpali-2": "a small stand-in ColPali trained here",
@@ -64,7 +65,7 @@ def describe_setup(plan: Plan, examples: Sequence[Example] | None = None, traini
     recipe = settings.recipe.name + (f" with {', '.join(changes)}" if changes else "")
     training = training or f"{recipe}, {runs}"
     standing = (
-        "These are the paper's models and data."
+        PAPERS_OWN
         if is_paper_setup(plan)
         else "This is not the paper's set-up, and these numbers are no reproduction of the paper's."
     )
