@@ -11,7 +11,7 @@ train:
   batch_size: 3
   reader_lr: 3e-4
   head_lr: 3e-3  # the head's rates are chosen by Eq. 3 on validation pages
-  cold_lr: 8e-3
+  cold_lr: 1e-2
   decay: true
   checks: 1
   save_every: 40

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -70,11 +71,28 @@ def test_a_slider_changes_picture_and_numbers_and_every_panel_fits_the_screen(tm
         assert "Pixel Ratio" in numbers.inner_text() and picture.screenshot() != pixels
 
         panels = page.locator(".widget-vbox")
-        expect(panels).to_have_count(8, timeout=60_000)
+        expect(panels).to_have_count(10, timeout=60_000)
         room = page.locator(".jp-WindowedPanel-outer").bounding_box()["height"]
         assert all(panel.bounding_box()["height"] <= room for panel in panels.all())
         cut = "labels => labels.filter(label => label.scrollWidth > label.clientWidth).map(label => label.innerText)"
         assert panels.locator("label, button").evaluate_all(cut) == []
+
+
+@needs_chromium
+def test_the_form_fits_a_laptop_with_its_picture_and_says_that_it_waits_for_an_upload(tmp_path):
+    with running_notebook(tmp_path, "explain_your_page.ipynb") as page:
+        panel = page.locator(".widget-vbox").first
+        panel.locator("select").first.select_option("mini-invoice.png")
+        expect(panel.locator("input[type=text]").nth(1)).to_have_value("For washers, what net?", timeout=60_000)
+        with page.expect_file_chooser() as chooser:
+            panel.locator(".widget-upload").click()
+        expect(panel.get_by_text("Waiting for your file")).to_be_visible()
+        chooser.value.set_files(ROOT / "samples/mini-invoice.png")
+        expect(panel.get_by_text("has arrived")).to_be_visible(timeout=60_000)
+        expect(panel.get_by_text("Waiting for your file")).to_be_hidden()
+        panel.get_by_role("button", name="Explain").click()
+        expect(panel.locator("pre")).to_contain_text("Answer: $673", timeout=60_000)
+        assert panel.bounding_box()["height"] <= page.locator(".jp-WindowedPanel-outer").bounding_box()["height"]
 
 
 @pytest.fixture(scope="module")
@@ -121,9 +139,34 @@ def test_the_explorer_shows_the_stored_rows_and_works_by_keyboard(report):
             != set()
         )
 
+        page.select_option("#filter", "disagree")
+        page.select_option("#second", "random")  # which never disagrees with itself
+        assert "No question matches" in page.inner_text("#matches") and page.locator("#equal figure").count() == 7
+
         page.select_option("#filter", "wrong")
         page.select_option("#question", rows[rows.dataset == "shop"].key.iloc[0])
-        assert "“<i>1</i>”" in page.inner_text("#asked") and "</script><b>Net?</b>" in page.inner_text("#question")
+        assert "“<i>1</i>”" in page.inner_text("#gold") and page.inner_text("#asked") == "</script><b>Net?</b>"
+
+
+@needs_chromium
+def test_the_report_that_the_readme_links_shows_a_wrong_answer_as_its_row_has_it():
+    path = ROOT / re.search(r"\((outputs/\S+/report.html)\)", (ROOT / "README.md").read_text(encoding="utf-8"))[1]
+    rows = read_rows(path.parents[1] / "showcase/rows.parquet")
+    with opened(path, viewport=SCREEN) as page:
+        assert all(sum(map(part.bounding_box().get, ("y", "height"))) <= 720 for part in page.locator(".opening").all())
+        page.select_option("#filter", "wrong")
+        own = rows[rows.dataset + "/" + rows.question_id == page.input_value("#question")]
+        (row,) = own[own.method == "unmasked-base"].itertuples()
+        whole = page.locator('#equal [data-method="unmasked-base"]')
+        assert row.accuracy == 0 and "Wrong" in whole.inner_text()
+        assert whole.locator(".answer").inner_text() == (f"“{row.prediction}”" if row.prediction else "no answer")
+
+        small = page.locator('#equal [data-method="docvxqa"] svg')
+        small.click()
+        assert page.locator("#large svg").bounding_box()["width"] > 2 * small.bounding_box()["width"]
+        assert page.locator("#large path").is_visible()
+        page.uncheck("#masked")
+        assert page.locator("#large path").is_hidden() and page.locator("#large image").is_visible()
 
 
 @needs_chromium

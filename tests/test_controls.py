@@ -33,7 +33,7 @@ def questions(split, count):
 def failed(parts, control=None):
     table = controls.controls_table(controls.parts_table(parts.assign(control=control)) if control else parts)
     assert len(table)
-    return set(table[~table.passed].id)
+    return set(table[table.passed.eq(False).fillna(False)].id)
 
 
 def rows_of(run, examples, selection):
@@ -66,6 +66,13 @@ def test_on_real_pages_the_bounds_follow_the_whole_page_score(whole, expected):
     assert failed(rows, "judge") == expected
 
 
+@pytest.mark.parametrize("strict, alone, passed", [(True, 0.3, True), (True, 0.5, False), (False, 0.8, None)])
+def test_a_strict_judge_fails_if_the_answer_alone_scores_over_half_and_another_is_only_reported(strict, alone, passed):
+    views = [made_up(view=view, control="judge").assign(anls=s) for view, s in {"whole": 0.8, "answer": alone}.items()]
+    line = controls.parts_table(pd.concat(views).assign(strict=strict)).set_index("id").loc["judge-giveaway"]
+    assert line.value == pytest.approx(alone) and (None if pd.isna(line.passed) else line.passed) == passed
+
+
 @pytest.mark.parametrize("warm, expected", [(True, set()), (False, {"learnable"})])
 def test_on_the_first_reader_only_a_warm_start_learns_the_true_evidence(tmp_path, warm, expected):
     run, training = new_run(ReaderSettings(model="mini-reader"), Recipe(), 64, seed=0), questions("train", 800)
@@ -73,7 +80,7 @@ def test_on_the_first_reader_only_a_warm_start_learns_the_true_evidence(tmp_path
     if warm:
         warm_up(run.head, warm_up_pages(run.reader, training, EVIDENCE), settings, seed=0)
     train(run, settings, training, [], EVIDENCE, tmp_path / "progress")
-    rows = rows_of(run, questions("test", 50), Selection(area=probes.TENTH))
+    rows = rows_of(run, questions("test", 50), Selection(area=0.1))
     assert failed(rows, "learnable") == expected
 
 
@@ -109,7 +116,7 @@ def test_a_control_with_nothing_to_measure_does_not_pass(examples):
     unlabelled = replace(examples[0], value_boxes=(), label_boxes=())
     views = [view for view in probes.VIEWS if probes.can_show(view, unlabelled)]
     parts = controls.parts_table(pd.concat(made_up(view=view, control="judge") for view in views))
-    assert set(parts.id) == {"judge-evidence", "judge-removed"}
+    assert set(parts.id) == {"judge-evidence", "judge-removed", "judge-giveaway"}
     assert all(probes.can_show(view, examples[0]) for view in probes.VIEWS)
 
 
@@ -129,5 +136,5 @@ def test_the_deciding_areas_have_room_whoever_leads(leader, best, chosen):
         for a, score in zip(areas, best, strict=True)
         for name in ("docvxqa", "rollout")
     ]
-    room = controls.room_table(pd.DataFrame(lines, columns=["area", "method", "anls"]), areas)
+    room = controls.room_table(pd.DataFrame(lines, columns=["area", "method", "anls"]).assign(dataset="d"), areas)
     assert np.array(areas)[room.deciding].tolist() == chosen

@@ -17,7 +17,7 @@ def test_the_look_up_as_a_users_own_differs_in_nothing_from_the_references(study
     assert ran(result) == ["evaluate"] and "my_lookup" in result.stdout and "Attention rollout" in result.stdout
     assert set(read_rows(folder / "rows.parquet").method) == {"my_lookup"}
     differences = pd.read_csv(folder / "comparison.csv").query("model == 'all'").set_index("rival")
-    assert differences.index.nunique() == 9 and set(differences.n) == {30}
+    assert differences.index.nunique() == 11 and set(differences.n) == {30}
     assert (differences.difference["answer-lookup"] == 0).all() and (differences.difference["random"] > 0.5).all()
     assert r"my\_lookup" in (folder / "table.tex").read_text() and (folder / "chart.pdf").read_bytes()[:4] == b"%PDF"
 
@@ -26,11 +26,11 @@ def test_another_judge_is_refused():
     published = shipped_rows(ROOT, "mini")
     with pytest.raises(StudyError, match="gives only 0% of the reference's answers"):
         check_judge(published[:40].assign(prediction="another"), published)
-    with pytest.raises(StudyError, match="smoke has no published rows.*mini or words"):
+    with pytest.raises(StudyError, match="smoke has no published rows.*mini or receipts or words"):
         shipped_rows(ROOT, "smoke")
 
 
-@pytest.mark.parametrize("profile", ["mini", "words"])
+@pytest.mark.parametrize("profile", ["mini", "receipts", "words"])
 def test_the_shipped_rows_are_the_references_as_digests_and_scores(profile):
     rows = shipped_rows(ROOT, profile)
     pd.testing.assert_frame_equal(rows, rows_to_ship(ROOT / "outputs/reference" / profile).reset_index(drop=True))

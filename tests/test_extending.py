@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 
+import docvxqa.notebook
 import pandas as pd
 import pytest
 from conftest import ROOT, make, ran, succeeded
@@ -63,7 +64,7 @@ def test_an_own_explainer_is_everywhere_and_its_edit_is_never_missed(study):
 
 def test_only_ones_own_method_is_evaluated_beside_the_published_ones(study):
     assert ran(example(study, "make evaluate")) == ["evaluate"]
-    assert set(pd.read_csv(study / "outputs/mini/evaluate/comparison.csv").query("model == 'all'").n) == {300}
+    assert set(pd.read_csv(study / "outputs/mini/evaluate/comparison.csv").query("model == 'all'").n) == {200, 300}
 
 
 def test_one_check_alone_measures_only_its_arms(study):
@@ -101,3 +102,16 @@ def test_an_own_reader_trains_a_head_and_lacks_the_baselines_that_it_cannot_give
 def test_the_loop_keeps_the_answer_and_its_label():
     exec(re.search(r"# my_loop.py\n(.*?)```", PAGE, re.DOTALL)[1], names := {})
     assert (names["mask"] > 0.5).equal(names["prior"] > 0)
+
+
+def test_no_example_in_the_manual_imports_a_private_name():
+    public = {"docvxqa": docvxqa.__all__, "docvxqa.notebook": docvxqa.notebook.__all__}
+    public["docvxqa.method"] = ["mask_head", "vxqa_loss"]
+    text = "".join(path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
+    imports = re.findall(r"^(?:from|import) (docvxqa\S*)(?: import (.*))?", text, re.MULTILINE)
+    assert imports and all(set(names.split(", ")) <= set(public.get(module, ())) for module, names in imports)
+
+
+def test_a_words_box_is_shared_among_the_patches_that_it_touches():
+    shares = docvxqa.notebook.word_shares([("a", (0.25, 0.1, 1.0, 0.2))], docvxqa.notebook.Grid(3, 2))
+    assert shares[:, 0].tolist() == pytest.approx([1 / 3, 2 / 3, 0, 0, 0, 0])

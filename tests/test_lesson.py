@@ -105,14 +105,43 @@ def test_an_anls_that_is_nearly_right_does_not_pass(length, floor):
     assert check("ANLS", anls).startswith("Not yet")
 
 
-@pytest.mark.parametrize("attempt, kind", [(np.diff, "an array of shape (1, 1)"), (str, "a str"), (list, "a list")])
+@pytest.mark.parametrize("attempt, kind", [(np.diff, "an array of shape (2, 1)"), (str, "a str"), (list, "a list")])
 def test_an_attempt_that_returns_no_number_is_told_so(attempt, kind):
     assert f"you give {kind}, and it should be one number" in check("total variation", attempt)
 
 
+def gold_alone_lowered(gold, said):
+    similarity = 1 - Levenshtein.distance(gold.lower(), said) / max(len(gold), len(said))
+    return similarity * (similarity >= 0.5)
+
+
+def without_an_else(gold, said):  # noqa: RET503
+    if (similarity := Levenshtein.normalized_similarity(gold.lower(), said.lower())) >= 0.5:
+        return similarity
+
+
+@pytest.mark.parametrize(
+    "exercise, attempt, hint",
+    [
+        ("ANLS", gold_alone_lowered, "Case counts on neither side"),
+        ("ANLS", without_an_else, "every path through the function"),
+        ("total variation", lambda m: sum(np.abs(np.diff(m, axis=a)).mean() for a in (0, 1)) / 2, "one mean over all"),
+        ("total variation", lambda m: np.abs(np.diff(m)).mean(), "also above one another"),
+        ("settling", lambda prior, first, second: prior - second / first, "cannot fall below 0"),
+    ],
+)
+def test_a_likely_mistake_gets_a_hint_that_names_its_idea(exercise, attempt, hint):
+    told = check(exercise, attempt)
+    assert told.startswith("Not yet") and hint in told and "nan" not in told
+
+
 def test_without_a_kernel_every_widget_has_its_picture():
-    cells = [cell for cell in LESSON.cells if re.fullmatch(r"(masks|toys|optimise)\.\w+\(\w*\)", cell.source)]
-    assert len(cells) == 8 and all("image/png" in cell.outputs[0].data for cell in cells)
+    cells = [
+        cell
+        for cell in LESSON.cells
+        if re.fullmatch(r"(masks|toys|optimise|learning|findings|pipeline)\.\w+\([\w, ]*\)", cell.source)
+    ]
+    assert len(cells) == 11 and all("image/png" in cell.outputs[0].data for cell in cells)
 
 
 def upload(name, content):
@@ -140,3 +169,19 @@ def test_own_page_explains_an_upload_and_shows_text_as_text():
     assert "&lt;b&gt;&quot;$5&quot; or $6?" in panel.text.value
     panel.set(upload=upload("é 总 <i>.png", b"no image"))
     assert "é 总 &lt;i&gt;.png is not an image" in panel.text.value
+
+
+@pytest.mark.parametrize("change", [{"path": "other.png"}, {"upload": upload("other.png", b"")}])
+def test_a_new_document_clears_the_result_and_the_page_number(change):
+    panel = own_page.own_page()
+    panel.set(source="mini-invoice.png", number=1)
+    assert panel.view.picture
+    for name, value in change.items():
+        panel.controls[name].value = value
+    assert panel.view.picture is None and panel.controls["number"].value == 0
+
+
+def test_the_forms_notes_name_its_fields_and_no_flag():
+    panel = own_page.own_page()
+    panel.set(source="travel-claim.pdf", profile="mini", number=1)
+    assert "set the page to 0" in panel.view.text and "--" not in panel.view.text

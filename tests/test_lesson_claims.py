@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from docvxqa.method import postprocess
 
-from teaching import masks, optimise, toys
+from teaching import findings, learning, masks, optimise, toys
 from teaching.classroom import Classroom
 
 LABELS = ("its row label", "its column heading")
@@ -95,7 +95,16 @@ def test_5_at_the_sliders_ends_the_prior_alone_keeps_context_and_minimality_alon
     assert number(optimise.optimised(room, int, case, 0, top), "Pixel Ratio") <= 0.05
 
 
-def test_6_the_trained_mask_finds_answer_and_labels_and_too_tight_a_one_says_what_it_lost(room, case):
+def test_6_the_head_starts_grey_and_ends_on_the_answer_and_its_labels(room):
+    seen = learning.moments(room)
+    for case in (case for case in room.cases.values() if case.example.dataset != "faded"):
+        first, last = (masks_of[case.example] for _, masks_of in (seen[0], seen[-1]))
+        assert np.ptp(first) < 0.3 and last.mean() < 0.25
+        assert case.share_kept(case.example.answer_boxes, last) > 0.6
+        assert case.share_kept(case.example.context_boxes, last) > 2 * last.mean()
+
+
+def test_7_the_trained_mask_finds_answer_and_labels_and_too_tight_a_one_says_what_it_lost(room, case):
     controls = masks.post_processing(room).controls
     threshold, k = controls["threshold"], controls["k"]
     first = masks.to_boxes(room, case, threshold.value, k.value)
@@ -105,10 +114,18 @@ def test_6_the_trained_mask_finds_answer_and_labels_and_too_tight_a_one_says_wha
     assert re.search("gives the answer away|hidden|An exception", tight.text)
 
 
-def test_7_docvxqa_answers_from_a_tenth_and_one_patch_cannot_hold_the_evidence(room, case):
+def test_8_docvxqa_answers_from_a_tenth_and_one_patch_cannot_hold_the_evidence(room, case):
     area = masks.equal_area(room).controls["area"]
     for share in (area.value, area.max):
         view = masks.rivals(room, case, share)
         assert number(view, "DocVXQA") == 1 or (case.example.dataset == "faded" and "An exception" in view.text)
     ink = postprocess.inked(case.batch.pixels)[0]
     assert postprocess.equal_area(case.maps["docvxqa"][0], ink, case.grid, area.min).sum() == 1
+
+
+def test_10_masks_that_know_the_gold_answer_score_for_an_answer_that_the_model_never_gave(room):
+    cases = findings.mistakes(room)
+    assert len(cases) == findings.MISTAKES
+    for case in cases.values():
+        _, alone, teacher, _ = findings.whose_answer(room, case, 1).text.splitlines()
+        assert "the model never gave it" in alone and "the model never gave it" in teacher

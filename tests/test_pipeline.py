@@ -67,10 +67,22 @@ def test_the_report_has_every_claim_and_check_and_needs_no_other_file(study):
     page = (folder / "report/report.html").read_text(encoding="utf-8")
     assert list(pd.read_csv(folder / "report/claims.csv").id) == [*QUESTIONS, "beats-rivals"]
     assert list(pd.read_csv(folder / "discrepancies/checks.csv").id) == list(DISCREPANCIES)
-    assert "fidelity/weights/rows.parquet" in page and "not the paper&#39;s set-up" in page
+    assert "../fidelity/weights/rows.parquet" in page and "not the paper&#39;s set-up" in page
     assert all(link.startswith("data:") for link in re.findall(r'src="([^"]*)', page))
     links = set(re.findall(r'href="([^"]*)', page)) - {"https://arxiv.org/abs/2505.07496"}
-    assert links <= {f"#{name}" for name in re.findall(r' id="([^"]*)', page)}
+    files = {link for link in links if not link.startswith("#") and (folder / "report" / link).is_file()}
+    assert links - files <= {f"#{name}" for name in re.findall(r' id="([^"]*)', page)}
+
+
+def test_every_link_leads_somewhere_in_a_folder_made_by_init_and_in_its_executed_notebooks(study):
+    links = [
+        path.parent / link
+        for path in study.rglob("*.ipynb")
+        for cell in nbformat.read(path, 4).cells
+        for link in re.findall(r"\]\((?!https:)([^)]+)\)|`(docs/[^`]+)`", cell.source * (cell.cell_type == "markdown"))
+        for link in filter(None, link)
+    ]
+    assert len(links) > 20 and [link for link in links if not link.exists()] == []
 
 
 def test_the_numbered_notebooks_import_at_most_ten_of_the_librarys_modules():
@@ -82,7 +94,7 @@ def test_the_numbered_notebooks_import_at_most_ten_of_the_librarys_modules():
 
 def test_a_failed_control_withholds_its_claims_verdicts_by_name(study):
     controls = pd.read_csv(study / "outputs/smoke/controls/controls.csv")
-    assert list(controls)[:5] == ["id", "dataset", "value", "bound", "passed"] and controls.id.nunique() == 7
+    assert list(controls)[:5] == ["id", "dataset", "value", "bound", "passed"] and controls.id.nunique() == 8
     assert set(controls[controls.id == "converged"].objective) == {"S", "S+M", "S+M+TI", "cold", "gamma-beta"}
     assert not controls[controls.id == "learnable"].passed.all()  # four steps teach nothing
     claims = pd.read_csv(study / "outputs/smoke/report/claims.csv").set_index("id")

@@ -1,7 +1,10 @@
 """Hub models and real pages: `make test-real DATA=<folder>`."""
 
 import json
+import re
+import shlex
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -14,6 +17,8 @@ from docvxqa import explain
 from docvxqa.core.columns import ARM
 from docvxqa.core.folders import WEIGHTS
 from docvxqa.data.catalogue import load_data
+from docvxqa.data.cord import read_receipts
+from docvxqa.data.cord_source import CONTENT, content_of
 from docvxqa.data.funsd import read_funsd
 from docvxqa.experiment.evaluation import UNMASKED, Selection
 from docvxqa.experiment.explainers import docvxqa, whole_page
@@ -28,9 +33,11 @@ from docvxqa.study.agreement import without_answers
 from docvxqa.study.plan import Plan
 from docvxqa.study.study import Study
 from PIL import Image
+from test_extending import PAGE
 from test_priors import on, token_numbers
 
 from tools.samples import invoice
+from tools.words.papers import GOODS
 
 pytestmark = pytest.mark.real
 SETTINGS = load_settings("smolvlm", ["reader.bf16=false"])
@@ -115,6 +122,52 @@ def test_the_words_profiles_rows_agree_with_the_reference_on_40_questions(real_d
     assert both.anls_x.mean() == pytest.approx(both.anls_y.mean(), abs=0.01)
 
 
+def test_the_receipts_are_the_pinned_ones_and_no_part_meets_another(real_data):
+    assert content_of(real_data / "cord/jsons") == CONTENT and len(read_receipts(real_data / "cord")) == 1000
+    data = load_data(load_settings("receipts", [f"data.root={real_data}"]).data)
+    parts = [{f"cord/{e.document_id}" for e in split} for split in (data.train, data.validation, data.test)]
+    parts.append(set(json.loads((WEIGHTS / "receipts-adapter/tuning.json").read_bytes())["documents"]))
+    assert all(parts) and sum(map(len, parts)) == len(set().union(*parts))
+
+
+def test_the_shipped_receipts_run_gives_table_1_and_agrees_with_the_reference(real_data, tmp_path):
+    given = ["PROFILE=receipts", "SET=run=shipped controls.questions=4", "QUESTIONS=4"]
+    said = succeeded(make("table1", *given, f"DATA={real_data}", f"OUT={tmp_path}"))
+    assert "table1: yes: the given run repeats" in said
+    assert {"prior-said", "context-cite"} <= set(read_rows(tmp_path / "receipts/table1/rows.parquet").method)
+
+
+def test_the_receipts_reader_reads_a_long_receipt_and_says_what_it_lacks(tmp_path):
+    items = [f"{name.title()}      {number}.20" for number, name in enumerate(GOODS[:28], 1)]
+    path = tiny.pdf(tmp_path / "receipt.pdf", [["Alder Market", *items, "Total      411.60", "Thank you"]])
+    found, lacking = (explain(path, q, profile="receipts") for q in ("What is the total?", "What is the discount?"))
+    assert found.answer == "411.60" and "411.60" in " ".join(found.text)
+    assert (lacking.answer, lacking.boxes) == ("", []) and "No answer was found" in lacking.note
+
+
+def test_two_questions_about_a_sparse_page_get_different_boxes_by_default():
+    questions = ("What is the invoice number?", "What is the total due?")
+    number, total = (" ".join(explain(ROOT / "samples/invoice.png", q, profile="words").text) for q in questions)
+    assert "INV-20418" in number and "$1,023.00" in total and "$1,023.00" not in number
+
+
+def test_the_manuals_extractive_reader_runs_and_answers_only_from_what_it_is_shown(study_copy):
+    (study_copy / "extractive.py").write_text(code := re.search(r"# extractive.py\n(.*?)```", PAGE, re.DOTALL)[1])
+    succeeded(make(*shlex.split(re.search(r"^make (.*extractive:.*)", PAGE, re.MULTILINE)[1]), folder=study_copy))
+    assert len(read_rows(study_copy / "outputs/smoke/table5/rows.parquet"))
+    exec(code, names := {})
+    words = [("Total:", (0.1, 0.1, 0.3, 0.2)), ("12.50", (0.6, 0.1, 0.8, 0.2)), ("Tax:", (0.1, 0.7, 0.3, 0.8))]
+    reader = names["Extractive"]()
+    batch = reader.prepare([replace(on(invoice()), question="What is the total?", words=words)])
+    lower_half = (torch.arange(256) >= 128).float()[None]
+    assert (reader.answer(batch), reader.answer(batch, lower_half)) == (["12.50"], ["Tax:"])
+
+
+def test_the_manuals_call_of_explain_finds_its_page():
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/explain.md").read_text("utf-8"), re.DOTALL)[1], names := {})
+    assert names["explanation"].answer in " ".join(names["explanation"].text) != ""
+
+
 def test_an_answer_has_signs_that_the_readers_tokenizer_lacks(tmp_path):
     page = tiny.pdf(
         tmp_path / "page.pdf", [["Laboratory report", "Patient: Łukasz Jaśko", "Lead: <0.2 mg", "Iron: 14 mg"]]
@@ -146,5 +199,5 @@ def test_the_shipped_words_run_evaluates_a_users_own_pictures_without_training(t
         make("table1", "PROFILE=words", "SET=run=shipped data.sets.shop.test=40", f"DATA={tmp_path}", f"OUT={tmp_path}")
     )
     rows = read_rows(tmp_path / "words/table1/rows.parquet")
-    assert rows.method.nunique() == 13 and rows[rows.method == "unmasked-base"].accuracy.tolist() == [1]
+    assert rows.method.nunique() == 15 and rows[rows.method == "unmasked-base"].accuracy.tolist() == [1]
     assert not list(tmp_path.glob("words/*/runs"))

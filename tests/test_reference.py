@@ -20,7 +20,7 @@ from docvxqa.study.plan import MANIFEST, read_manifest
 from markupsafe import escape
 
 from report.matrix import SUMMARIES, summary_of
-from tools.reports import GENERATED_BLOCK, verdicts_in, with_generated_tables
+from tools.reports import GENERATED_BLOCK, INDEX, verdicts_in, with_generated_tables
 from tools.stated_claims import stated_claims
 
 REFERENCE = ROOT / "outputs/reference"
@@ -38,7 +38,7 @@ def test_every_file_is_the_one_that_its_run_made(stage):
     assert found and found.items() <= (manifest["outputs"] | manifest.get("published", {})).items()
 
 
-@pytest.mark.parametrize("stage", [stage for stage in stages_with("rows.parquet") if not stage.startswith("mini")])
+@pytest.mark.parametrize("stage", [s for s in stages_with("rows.parquet") if not re.match("mini|.*showcase", s)])
 def test_no_answer_from_a_real_page_is_committed(stage):
     assert read_rows(REFERENCE / stage / "rows.parquet").prediction.str.fullmatch("[0-9a-f]{4}").all()
 
@@ -58,7 +58,7 @@ def test_smolvlms_larger_sample_tests_its_stored_head_on_the_same_real_questions
     assert file_hash(LARGER / "head.safetensors") in read_manifest(LARGER / stage)["outputs"].values()
 
 
-@pytest.mark.parametrize("profile", ["words", "smolvlm"])
+@pytest.mark.parametrize("profile", ["receipts", "words", "smolvlm"])
 def test_a_real_reference_is_one_run_of_the_shipped_model(profile):
     stages = ("controls", "table1", "table2", "table5", "discrepancies")
     manifests = [read_manifest(REFERENCE / profile / stage) for stage in stages]
@@ -68,7 +68,7 @@ def test_a_real_reference_is_one_run_of_the_shipped_model(profile):
     assert 0.1 in set(read_rows(REFERENCE / profile / "table1/rows.parquet").area)
 
 
-@pytest.mark.parametrize("profile", ["words", "smolvlm", "mini"])
+@pytest.mark.parametrize("profile", ["receipts", "words", "smolvlm", "mini"])
 def test_a_run_of_todays_profile_can_be_compared_with_its_reference(profile):
     def set_up(*changes):
         return set_up_of({"settings": load_settings(profile, changes).model_dump(mode="json")})
@@ -77,15 +77,16 @@ def test_a_run_of_todays_profile_can_be_compared_with_its_reference(profile):
     assert set_up() == reference != set_up("recipe.prior_weight=1")
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/results.md"])
+@pytest.mark.parametrize("name", ["README.md", "docs/results.md", INDEX])
 def test_the_manuals_tables_are_those_of_the_references(name):
     text = (ROOT / name).read_text(encoding="utf-8")
+    text = "".join(json.loads(text)["cells"][0]["source"]) if name == INDEX else text
     emptied = GENERATED_BLOCK.sub(r"\1\3", text)
     assert emptied != text == with_generated_tables(emptied, ROOT)
 
 
 def test_the_committed_verdicts_are_those_that_todays_claims_give():
-    for folder in (REFERENCE / "words", REFERENCE / "mini"):
+    for folder in (REFERENCE / "receipts", REFERENCE / "words", REFERENCE / "mini"):
         controls = read_controls(folder)
         for stage, claim in stated_claims().values():
             if claim.id in QUESTIONS:
@@ -119,13 +120,32 @@ def test_a_pilot_has_rows_and_a_report_and_no_verdict():
     assert not (ROOT / SUMMARIES / "smolvlm.json").exists()
 
 
-@pytest.mark.parametrize("profile", ["words", "mini"])
+@pytest.mark.parametrize("profile", ["receipts", "words", "mini"])
 def test_the_shipped_summary_and_the_report_are_the_references(profile):
     folder, summary = REFERENCE / profile, json.loads((ROOT / SUMMARIES / f"{profile}.json").read_bytes())
     assert summary == summary_of(folder, verdicts_in(folder))
     page = (folder / "report/report.html").read_text(encoding="utf-8")
     assert len(page) < 10**7 and all(str(escape(record["answer"])) in page for record in summary["verdicts"].values())
-    if summary["real"]:
-        assert '"gold"' not in page and "image/webp" not in page and not list(folder.rglob("pages*"))
-        assert all(re.fullmatch(r"answer \d+", said) for said in re.findall(r'"prediction": ?"(.*?)"', page))
-        assert profile != "words" or '"answer 2"' in page
+
+
+@pytest.mark.parametrize("profile", ["receipts", "words", "smolvlm"])
+def test_a_real_reference_shows_only_generated_pages_read_by_its_own_model(profile):
+    folder = REFERENCE / profile
+    page = (folder / "report/report.html").read_text(encoding="utf-8")
+    assert [path.parent.name for path in folder.rglob("pages*")] == ["showcase"]
+    assert set(re.findall(r'"(?:key|page)": "([^/]*)/', page)) == {"generated-receipts"} and "image/webp" in page
+    assert read_manifest(folder / "showcase")["models"]["run"] in read_manifest(folder / "table1")["outputs"].values()
+
+
+@pytest.mark.parametrize("profile", ["receipts", "words"])
+@pytest.mark.parametrize("notebook, claim", [("4_freezing", "decoder-frozen"), ("5_gamma_beta", "gamma-beta")])
+def test_a_named_checks_executed_notebook_has_the_committed_answer(profile, notebook, claim):
+    folder = REFERENCE / profile / "discrepancies"
+    answer = json.loads((folder / f"{claim}.verdict.json").read_bytes())["answer"]
+    assert answer in (folder / f"{notebook}.ipynb").read_text(encoding="utf-8")
+
+
+def test_the_receipts_reference_is_as_large_as_its_plan_and_passes_every_control():
+    rows, controls = read_rows(REFERENCE / "receipts/table1/rows.parquet"), read_controls(REFERENCE / "receipts")
+    assert rows.document_id.nunique() == 400 and rows[rows.method == "docvxqa"].seed.nunique() == 6
+    assert controls.id.nunique() == 8 and controls.passed.eq(True).all()

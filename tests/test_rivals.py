@@ -6,15 +6,18 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from docvxqa.core.settings import RIVALS, PriorSettings
+from docvxqa.experiment.context_cite import lasso
 from docvxqa.experiment.evaluation import Selection, evaluate_batch
 from docvxqa.experiment.own_explainers import from_function
-from docvxqa.experiment.rivals import FUNCTIONS, occlusion
+from docvxqa.experiment.rivals import occlusion, relative_attention, rival_functions
 from docvxqa.recipes.selecting import Rules
 
 
-@pytest.mark.parametrize("name, area", [("answer-lookup", 0.01), ("relative-attention", 0.1), ("occlusion", 0.25)])
-def test_each_finds_the_models_answer_without_seeing_the_gold_one(reader, examples, name, area):
-    explainer = from_function(FUNCTIONS[name], name, reader)
+@pytest.mark.parametrize("name", RIVALS)
+def test_each_finds_the_models_answer_without_seeing_the_gold_one(reader, examples, name):
+    area = {"answer-lookup": 0.01, "occlusion": 0.25}.get(name, 0.1)
+    explainer = from_function(rival_functions(PriorSettings())[name], name, reader)
     batch = reader.prepare([replace(example, answers=("never said",)) for example in examples])
     rows = evaluate_batch(batch, explainer, {"base": (reader, [Selection(area=area)])}, Rules(), 50)
     assert pd.DataFrame(rows).answer_recall.mean() > 0.8
@@ -25,3 +28,18 @@ def test_occlusion_is_the_same_for_a_reader_that_gives_only_a_mean_loss(reader, 
     (batched,), (one_by_one,) = (occlusion(reader.prepare(examples[:1]), own) for own in (reader, plain))
     np.testing.assert_allclose(batched, one_by_one, atol=1e-3)
     assert batched.max() > 1 and len(np.unique(batched)) <= 16
+
+
+def test_relative_attention_is_read_before_the_first_token_whatever_the_model_goes_on_to_say(
+    reader, examples, monkeypatch
+):
+    batch = reader.prepare(examples[:2])
+    before = list(relative_attention(batch, reader))
+    monkeypatch.setattr(reader, "generate", lambda states, bias: ["999"] * len(states))
+    np.testing.assert_equal(list(relative_attention(batch, reader)), before)
+
+
+def test_the_sparse_fit_finds_the_few_phrases_that_matter():
+    shown = (np.random.default_rng(0).random((32, 12)) < 0.5).astype(float)
+    weights = lasso(shown, 3 * shown[:, 2] - 2 * shown[:, 7] + 1)
+    np.testing.assert_allclose(weights, 3 * np.eye(12)[2] - 2 * np.eye(12)[7], atol=0.07)

@@ -71,6 +71,14 @@ def arms_by_claim(e):
         "prior-restores": [
             made_up(name, "cut=0.5", accuracy=e * (name == "cold")) for name in ("S+M", "cold", "S+M+TI", "warm-only")
         ],
+        "adds-to-teacher": [
+            made_up(name, anls=e * (name == "S+M+TI")) for name in ("S+M", "cold", "S+M+TI", "warm-only")
+        ],
+        "judge": [
+            made_up(name, judge=judge, anls=e * (name == "docvxqa" and judge == "second"))
+            for name in ("docvxqa", "warm-only")
+            for judge in ("base", "second")
+        ],
         "k-monotone": [made_up(setting=name, anls=e * (k == 10)) for k, name in ks.items()],
         "boxes-help": [
             *(made_up(name, "threshold=0.7") for name in ("docvxqa", "bare-mask")),
@@ -124,13 +132,14 @@ def arms_by_claim(e):
 @pytest.mark.parametrize("claim", [name for name in CLAIMS if name != "k3-best"])
 def test_every_claim_follows_its_rows_and_never_prints_its_own_wording_as_the_answer(claim, effect, verdict):
     found = judge_claim(claim, rows_for(claim, effect))
-    verdict = "supported" if (claim, verdict) == ("decoder-frozen", "contradicted") else verdict  # either way counts
+    if claim in ("decoder-frozen", "judge") and verdict == "contradicted":  # either way counts
+        verdict = "supported"
     assert found.verdict == verdict and found.answer.startswith("Yes" if verdict == "supported" else "No")
     assert found.claim not in found.answer
 
 
 def test_the_notebooks_state_every_claim():
-    assert set(CLAIMS) == {*QUESTIONS, "beats-rivals", "cold-start", *STUDIES}
+    assert set(CLAIMS) == {*QUESTIONS, "beats-rivals", "adds-to-teacher", "cold-start", *STUDIES}
 
 
 def test_the_papers_effects_come_from_its_values():
@@ -235,6 +244,18 @@ def test_few_documents_are_inconclusive_and_a_pilot_gives_no_verdict():
     few = difference("", made_up(documents=9, anls=0.3), made_up(documents=9), "anls")
     assert Finding("", "", [few]).verdict == "inconclusive"
     assert "pilot" in judge_claim("k-monotone", rows_for("k-monotone", 0.1), pilot=True).answer
+
+
+def test_where_answers_are_amounts_accuracy_decides():
+    rows = rows_for("beats-prior", 0.1)
+    assert judge_claim("beats-prior", rows).verdict == "supported"
+    assert judge_claim("beats-prior", rows.assign(dataset="cord")).verdict == "negligible"
+
+
+def test_a_judge_that_gives_the_answer_away_withholds_the_claims_that_need_context():
+    failed = pd.concat([controls(), controls()[:1].assign(id="judge-giveaway", passed=False)])
+    assert "judge-giveaway on a" in judge_claim("beats-prior", rows_for("beats-prior", 0.1), failed).answer
+    assert judge_claim("utility-cost", rows_for("utility-cost", 0.1), failed).verdict == "supported"
 
 
 def on_sets(claim, **effects):
