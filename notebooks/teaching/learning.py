@@ -64,7 +64,7 @@ def so_far(seen: list[Moment], case: Case, moment: int) -> View:
     mask, teacher = masks[case.example], case.prior.on(case.grid)
     shown = {"the mask now": mask, "the mask at the end": last[case.example], "the teacher, for comparison": teacher}
     answer, labels = (case.share_kept(boxes, mask) for boxes in (case.example.answer_boxes, case.example.context_boxes))
-    values = f"{answer:.1f} on the answer, {labels:.1f} on its labels and {mask.mean():.1f} on average"
+    values = f"{answer:.2f} on the answer, {labels:.2f} on its labels and {mask.mean():.2f} on average"
     text = f"After {when}, the mask is {values}."
     return View(contact_sheet({title: case.draw(values, *THIRD) for title, values in shown.items()}), text)
 

@@ -47,7 +47,7 @@ def whole(asked: Sequence[receipts.Asked]) -> Exam:
 def forms_course(settings: DataSettings) -> Course:
     data = load_data(settings.model_copy(update={"sets": {"funsd": SplitSizes()}}))  # whatever share the study takes
     papers = [lessons.from_paper(Random(f"validation {number}")) for number in range(len(data.validation))]
-    exams = {
+    exams: dict[str, Exam] = {
         "whole FUNSD validation pages": whole_pages(data.validation),
         "generated papers": [(paper, [paper.answer]) for paper in papers],
     }

@@ -39,7 +39,7 @@ def of_receipt(receipts: Sequence[Receipt], rng: Random, absent: bool) -> Asked:
     altered = {word: word._replace(text=case(word.text.translate(digits))) for word in receipt.page.shown}
     words = list(altered.values())
     if absent:
-        lacking = [wordings for kind, wordings in TOTALS.items() if not receipt.of_kind(kind)]
+        lacking: list[Sequence[str]] = [wordings for kind, wordings in TOTALS.items() if not receipt.of_kind(kind)]
         others = [fact for fact in facts(rng.choice(receipts)) if fact.kind == "item"]
         printed = " ".join(word.text for word in receipt.page.shown).lower()
         lacking += [fact.wordings for fact in others[:2] if fact.name not in printed]

@@ -51,7 +51,7 @@ def context_cite(batch: Batch, reader: Any) -> Iterator[np.ndarray]:
         touched = np.stack([grid.coverage(word.box for word in phrase) > 0 for phrase in phrases])
         shown = np.random.default_rng(int(lot(example.key) * 2**48)).random((SUBSETS, len(phrases))) < 0.5
         pages = torch.from_numpy(np.stack([touched[subset].any(0) | ~touched.any(0) for subset in shown]))
-        losses = torch.cat([answer_losses(reader, batch, index, answer, part) for part in pages.split(16)])
-        losses = losses.double().clamp_min(1e-6).cpu().numpy()
+        found = torch.cat([answer_losses(reader, batch, index, answer, part) for part in pages.split(16)])
+        losses = found.double().clamp_min(1e-6).cpu().numpy()
         weights = lasso(shown.astype(float), -losses - np.log(-np.expm1(-losses)))
         yield np.where(touched, weights[:, None, None], weights.min()).max(0)
