@@ -89,6 +89,7 @@ class Kernel:
 def kernel() -> Iterator[Kernel]:
     """With no folders to search, a stray `python3` kernelspec cannot point at another interpreter."""
     logging.getLogger("papermill").addHandler(logging.NullHandler())  # or it would tell of a dead kernel as well
+    logging.getLogger("traitlets").propagate = False  # its clients grumble when they are collected
     manager = AsyncKernelManager(kernel_name="python3", kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
     try:
         yield Kernel(manager)
