@@ -34,3 +34,4 @@ fidelity:
   areas: [0.1, 0.25]
   causal_rivals: [raw-attention]
   randomised: [1.0]
+explain: {threshold: 0.9}

@@ -17,7 +17,8 @@ def test_the_look_up_as_a_users_own_differs_in_nothing_from_the_references(study
     assert ran(result) == ["evaluate"] and "my_lookup" in result.stdout and "Attention rollout" in result.stdout
     assert set(read_rows(folder / "rows.parquet").method) == {"my_lookup"}
     differences = pd.read_csv(folder / "comparison.csv").query("model == 'all'").set_index("rival")
-    assert differences.index.nunique() == 11 and set(differences.n) == {30}
+    assert set(differences.index) == set(shipped_rows(ROOT, "mini").method) - {"unmasked-base"}
+    assert set(differences.n) == {30}
     assert (differences.difference["answer-lookup"] == 0).all() and (differences.difference["random"] > 0.5).all()
     assert r"my\_lookup" in (folder / "table.tex").read_text() and (folder / "chart.pdf").read_bytes()[:4] == b"%PDF"
 

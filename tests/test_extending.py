@@ -64,7 +64,7 @@ def test_an_own_explainer_is_everywhere_and_its_edit_is_never_missed(study):
 
 def test_only_ones_own_method_is_evaluated_beside_the_published_ones(study):
     assert ran(example(study, "make evaluate")) == ["evaluate"]
-    assert set(pd.read_csv(study / "outputs/mini/evaluate/comparison.csv").query("model == 'all'").n) == {200, 300}
+    assert pd.read_csv(study / "outputs/mini/evaluate/comparison.csv").n.max() == 300
 
 
 def test_one_check_alone_measures_only_its_arms(study):

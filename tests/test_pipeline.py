@@ -327,6 +327,16 @@ def test_agreement_names_the_differences_that_moved_by_more_than_chance(study, c
     assert found["agrees"] == agrees and found["moved by more than chance"].startswith(told)
 
 
+def test_a_claim_against_other_rivals_is_not_compared(study, copy):
+    reference = copy / "outputs/smoke/table1"
+    rewritten(reference / "manifest.json", finished="earlier")
+    before = agreement(study / "outputs/smoke/table1", reference)
+    fewer = json.loads((path := reference / "beats-rivals.verdict.json").read_text())["differences"][:1]
+    rewritten(path, differences=fewer, difference=9, low=8, high=10)
+    after = agreement(study / "outputs/smoke/table1", reference)
+    assert after["agrees"] == "yes" and int(after["claims compared"]) == int(before["claims compared"]) - 1
+
+
 @pytest.mark.parametrize("bf16, agrees", [(False, "no"), (True, "yes")])
 def test_a_method_without_training_must_keep_its_mean_in_the_same_precision(study, copy, bf16, agrees):
     reference = copy / "outputs/smoke/table1"

@@ -38,8 +38,8 @@ def generated(split: str) -> Iterator[Example]:
     return (question(f"{split}-{number}") for number in range(COUNT))
 
 
-def shipped_model_on_them(plan: Plan, count: int, scratch: Path) -> Study:
+def shipped_model_on_them(plan: Plan, count: int, scratch: Path, given: Sequence[str] = ()) -> Study:
     """In fp32, as `explain` runs it."""
     others = [f"data.sets.{name}=null" for name in plan.settings.data.sets]
-    overrides = ["run=shipped", "reader.bf16=false", f"data.sets.{SOURCE}.test={count}", *others]
+    overrides = [*given, "run=shipped", "reader.bf16=false", f"data.sets.{SOURCE}.test={count}", *others]
     return Study(Plan(load_settings(plan.settings.profile, overrides), plan.root, scratch), "priors")

@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 from docvxqa.analysis import summarise
+from docvxqa.cli import overrides_of
 from docvxqa.experiment.explainers import random, whole_page
 from docvxqa.notebook import UNMASKED, Selection, StudyError, docvxqa
 from docvxqa.store.files import FORMAT_VERSION, file_hash, write_bytes, write_json
@@ -18,7 +19,6 @@ from docvxqa.study.study import SAMPLE, Study
 from report.explorer import PAGES, SHOWCASE
 from report.sample import sample_pages
 from tools.generated_receipts import shipped_model_on_them
-from tools.reports import remake_all
 
 NAME = "generated-receipts"
 
@@ -40,7 +40,7 @@ def main(plan: Plan, arguments: Namespace) -> None:
     if not (tested := read_manifest(plan.reference / "table1")):
         raise StudyError(f"The profile {plan.settings.profile} has no reference. Run `make repro reference` first.")
     with TemporaryDirectory() as scratch:
-        study = shipped_model_on_them(plan, min(SAMPLE, plan.settings.data.questions or SAMPLE), Path(scratch))
+        study = shipped_model_on_them(plan, SAMPLE, Path(scratch), overrides_of(arguments))
         if study.plan.models["run"] not in tested["outputs"].values():
             raise StudyError("The shipped run is not the one that this reference tested, so it cannot stand for it.")
         study.make_priors()
@@ -52,5 +52,7 @@ def main(plan: Plan, arguments: Namespace) -> None:
     write_bytes(folder / PAGES, pages)
     outputs = {name: file_hash(folder / name) for name in ("rows.parquet", "table.csv", PAGES)}
     about = {"format_version": FORMAT_VERSION, "commit": commit(), "models": study.plan.models, "outputs": outputs}
-    write_json(folder / MANIFEST, about | machine())
-    remake_all(plan.root)
+    write_json(
+        folder / MANIFEST, about | {"settings": study.settings.model_dump(exclude={"data": {"root"}})} | machine()
+    )
+    print(f"Wrote {folder}. `make reports` puts it in the report.")

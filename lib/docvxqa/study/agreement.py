@@ -53,9 +53,14 @@ def has_moved(now: dict[str, Any], then: dict[str, Any]) -> bool:
     return higher["difference"] - lower["difference"] > chance + 1e-9
 
 
+def deciders(record: dict[str, Any]) -> set[str]:
+    """A claim against other rivals, or other numbers of boxes, is another claim."""
+    return {difference["comparison"] for difference in record["differences"] if difference["decides"]}
+
+
 def by_claims(folder: Path, reference: Path) -> dict[str, str]:
     now, then = ({r["id"]: r for r in read_verdicts(stage) if r["effect"]} for stage in (folder, reference))
-    if not (both := [name for name in now if name in then]):
+    if not (both := [name for name in now if name in then and deciders(now[name]) == deciders(then[name])]):
         return {"agrees": "not compared: the two runs have no measured claim in common"}
     moved = [f"{n} ({now[n]['effect']}, was {then[n]['effect']})" for n in both if has_moved(now[n], then[n])]
     other = [
