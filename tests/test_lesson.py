@@ -7,6 +7,7 @@ import nbformat
 import numpy as np
 import pytest
 from conftest import ROOT
+from PIL import Image
 from rapidfuzz.distance import Levenshtein
 
 from teaching import masks, optimise, own_page, toys
@@ -181,7 +182,8 @@ def test_a_new_document_clears_the_result_and_the_page_number(change):
     assert panel.view.picture is None and panel.controls["number"].value == 0
 
 
-def test_the_forms_notes_name_its_fields_and_no_flag():
-    panel = own_page.own_page()
-    panel.set(source="travel-claim.pdf", profile="mini", number=1)
+def test_the_forms_notes_name_its_fields_and_no_flag(tmp_path):
+    page, panel = Image.open(ROOT / "samples/mini-invoice.png"), own_page.own_page()
+    page.save(tmp_path / "two.tif", save_all=True, append_images=[page])
+    panel.set(path=str(tmp_path / "two.tif"), profile="mini", number=1)
     assert "set the page to 0" in panel.view.text and "--" not in panel.view.text
