@@ -33,6 +33,8 @@ class Part:
 
     def line(self) -> dict[str, object]:
         value, low, high = self.offset + np.array([self.found.value, *self.found.interval()])
+        if self.id.startswith("judge"):  # a score, whose paired interval was moved by the offset
+            low, high = np.clip([low, high], 0, 1)
         passes = {
             "≥": high >= self.bound,
             "≤": low <= self.bound,

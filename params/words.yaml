@@ -7,7 +7,7 @@ data:
 train:
   seeds: [0, 1, 2]
   objectives: [S+M+TI]  # Table 2 trains its other two itself, so the other stages need not wait for them
-  steps: 100  # 60 steps, after half this warm start, fail the `converged` control
+  steps: 100
   warm_steps: 3000
   batch_size: 3
   reader_lr: 3e-4  # both rates were chosen by Eq. 3 on validation pages

@@ -125,5 +125,5 @@ def examples():
 @pytest.fixture(scope="session")
 def real_data():
     if not os.environ.get("DATA"):
-        pytest.skip("needs DATA=<folder with docvqa/ and funsd/>")
+        pytest.skip("needs DATA=<folder with cord/, docvqa/ and funsd/>")
     return ROOT / os.environ["DATA"]

@@ -117,7 +117,8 @@ def effects_sentence(effects: pd.DataFrame) -> str:
 
 def short_table(folder: Path, stage: str, choose: EvaluateSettings) -> pd.DataFrame:
     """The headline rows under readable names, with only the deciding score's interval, so that it fits a page."""
-    sets = {one["name"]: one["headline"] for one in section(folder, stage, choose) if one["name"] != STRESS_SET}
+    sets = {one["name"]: one["headline"] for one in section(folder, stage, choose)}
+    sets = {name: own for name, own in sets.items() if name != STRESS_SET} or sets
     table = pd.concat(sets, names=["Data", ""]).reset_index(0)
     table = table[table.Kept.str.endswith("page")] if stage == "table1" else table
     score = metric_name(score_of(means_of(folder, stage)))
