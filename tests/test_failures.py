@@ -18,6 +18,7 @@ from docvxqa.store.profiles import load_settings
 from docvxqa.study.devices import device_notes
 from docvxqa.study.kernel import kernel
 from docvxqa.study.runner import only_run_in
+from docvxqa.study.stopwatch import stopwatch
 from filelock import FileLock
 
 
@@ -58,6 +59,18 @@ def test_a_second_run_says_that_it_waits(tmp_path, capsys):
         assert not entered
     thread.join()
     assert entered
+
+
+def test_a_stopped_attempts_time_counts_until_the_stage_is_done(tmp_path):
+    note = tmp_path / "seconds"
+    note.write_text("3600")
+    with pytest.raises(KeyboardInterrupt), stopwatch(note, every=0.01):
+        wait_for(lambda: float(note.read_text()) > 3600)
+        raise KeyboardInterrupt
+    noted = float(note.read_text())
+    with stopwatch(note) as elapsed:
+        assert elapsed() >= noted > 3600
+    assert not note.exists()
 
 
 def test_every_stage_runs_at_the_smallest_sizes(tmp_path):

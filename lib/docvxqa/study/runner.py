@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -23,6 +22,7 @@ from docvxqa.study.notebooks import notebook_path
 from docvxqa.study.plan import MANIFEST, RECEIPT, RUNNING_STAGE, Plan, altered_outputs, read_manifest, vouched_for
 from docvxqa.study.receipt import Receipt
 from docvxqa.study.stages import Stage, in_order
+from docvxqa.study.stopwatch import stopwatch
 from docvxqa.study.upstream import fetch
 from filelock import FileLock, Timeout
 
@@ -108,15 +108,16 @@ def run_notebook(plan: Plan, stage: Stage, name: str, overrides: Sequence[str], 
 def run_stage(plan: Plan, stage: Stage, overrides: Sequence[str], shared_kernel: Kernel) -> None:
     folder = plan.folder / stage.name
     about = provenance(plan, stage)
-    started = time.monotonic()
     if is_main():
         set_aside_older_results(plan, stage)
         clear(folder)
     receipt = Receipt()
-    for name in stage.notebooks:
-        receipt.add(run_notebook(plan, stage, name, overrides, shared_kernel))
-    shared_kernel.wait_for_everyone()
-    seconds = time.monotonic() - started
+    timing = stopwatch(plan.folder / f".{about['key']}.seconds") if is_main() else nullcontext(lambda: 0.0)
+    with timing as elapsed:
+        for name in stage.notebooks:
+            receipt.add(run_notebook(plan, stage, name, overrides, shared_kernel))
+        shared_kernel.wait_for_everyone()
+    seconds = elapsed()
     if is_main():
         write_manifest(folder, about, receipt.files, sorted(receipt.seeds), seconds)
     say(f"{stage.name}: done in {seconds:.0f} s{receipt.work()}, in {folder}")
