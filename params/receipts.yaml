@@ -27,3 +27,4 @@ evaluate:
 controls: {questions: 150, area: 0.2, giveaway: true}  # the labels and the value fill up to a tenth of such a page
 discrepancies: {train: named}
 fidelity: {second_judge: receipts-lax-adapter, questions: 200, train: false, causal_rivals: [raw-attention], randomised: [1.0]}
+explain: {threshold: 0.97}

@@ -1,48 +1,51 @@
 """The five findings that open the README, the index and the report, in words that need no glossary."""
 
 from collections.abc import Sequence
+from statistics import median
 
 from docvxqa.analysis.differences import signed
 
 from report.matrix import Summary
-from report.verdicts import Record
 
 Sentences = tuple[str, str]  # the finding, and what it rests on
+ASTRAY = 0.1  # below the median of the seeds
 
 
-def effect(record: Record) -> str:
-    """What a claim's cause does to the score, as the end of a sentence."""
+def effect(summary: Summary, claim: str) -> str:
+    """What a claim's cause does to the score, as the end of a sentence, and then its caveat."""
+    record = summary["verdicts"][claim]
     score = "accuracy" if record["metric"] == "Accuracy" else "the score"
     if record["verdict"] == "untestable":
-        return "has an effect that this run cannot measure"
+        return "has an effect that this run cannot measure."
     low, high = (signed(record[end], digits=2) for end in ("low", "high"))
     if record["verdict"] in ("supported", "contradicted"):
-        return f"{'raises' if record['difference'] > 0 else 'lowers'} {score} by {abs(record['difference']):.2f}"
-    size = "too little to matter" if record["verdict"] == "negligible" else "too close to call"
-    return f"changes {score} by {low} to {high}, which is {size}"
+        told = f"{'raises' if record['difference'] > 0 else 'lowers'} {score} by {abs(record['difference']):.2f}"
+    else:
+        size = "too little to matter" if record["verdict"] == "negligible" else "too close to call"
+        told = f"changes {score} by {low} to {high}, which is {size}"
+    return f"{told}. {summary['caveats'].get(claim, '')}".strip()
+
+
+def holds(summary: Summary, claim: str) -> bool:
+    return summary["verdicts"].get(claim, {}).get("verdict") == "supported"
 
 
 def against_baselines(summary: Summary) -> Sentences:
-    record = summary["verdicts"]["beats-baselines"]
-    beats = "beats" if record["verdict"] == "supported" else "is not shown to beat"
-    against = f"Against the best of attention and Grad-CAM, at the same area, it {effect(record)}."
-    return f"The mask {beats} the older methods.", f"{summary['headline']} {against}"
+    beats = "beats" if holds(summary, "beats-baselines") else "is not shown to beat"
+    told = f"{summary['headline']} Against attention and Grad-CAM, the mask {effect(summary, 'beats-baselines')}"
+    if "beats-rivals" in summary["verdicts"] and not holds(summary, "beats-rivals"):
+        told += " It is not shown to beat newer methods that need no training."
+    return f"The mask {beats} the older methods.", told
 
 
 def against_teacher(summary: Summary) -> Sentences:
-    verdicts = summary["verdicts"]
     teacher = "its teacher, a map of where the question and the right answer stand"
-    if not (record := verdicts.get("adds-to-teacher")):
-        beats = "beats" if verdicts["beats-prior"]["verdict"] == "supported" else "does not beat"
-        return f"It {beats} {teacher}.", f"Taking the mask in place of that map {effect(verdicts['beats-prior'])}."
-    adds = "adds" if record["verdict"] == "supported" else "is not shown to add"
-    told = f"A mask can simply copy {teacher}. Training further by the paper's loss {effect(record)}."
-    if (judges := verdicts.get("fidelity/judge")) and judges["verdict"] == "supported":
-        than = "smaller" if judges["difference"] < 0 else "larger"
-        told += (
-            f" The gain is {abs(judges['difference']):.2f} {than} if the model that scores masks says any lone number."
-        )
-    return f"The paper's loss {adds} something.", told
+    if "adds-to-teacher" not in summary["verdicts"]:
+        beats = "beats" if holds(summary, "beats-prior") else "does not beat"
+        return f"It {beats} {teacher}.", f"Taking the mask in place of that map {effect(summary, 'beats-prior')}"
+    adds = "adds something" if holds(summary, "adds-to-teacher") else "is not shown to add anything"
+    told = f"A mask can simply copy {teacher}. Training further by that loss {effect(summary, 'adds-to-teacher')}"
+    return f"The paper's loss {adds}.", told
 
 
 def on_mistakes(summary: Summary) -> Sentences:
@@ -55,18 +58,17 @@ def on_mistakes(summary: Summary) -> Sentences:
 
 
 def five_findings(summary: Summary) -> list[Sentences]:
-    verdicts = summary["verdicts"]
     return [
         against_baselines(summary),
         against_teacher(summary),
         on_mistakes(summary),
         (
             "The released code trains a decoder that the paper calls frozen.",
-            f"Letting it train {effect(verdicts['decoder-frozen'])}.",
+            f"Letting it train {effect(summary, 'decoder-frozen')}",
         ),
         (
             "The paper's loss weights γ and β are swapped in its code, most likely by a slip of naming.",
-            f"Following the paper's letters {effect(verdicts['gamma-beta'])}, where the mask is cut at 0.5.",
+            f"Where the mask is cut at 0.5, following the paper's letters {effect(summary, 'gamma-beta')}",
         ),
     ]
 
@@ -76,7 +78,20 @@ def footing(summary: Summary) -> str:
     return f"On {pages}, with {summary['reader']}"
 
 
+def unsteadiness(summary: Summary) -> str:
+    """Empty unless a seed's mask is far worse than the others'."""
+    scores = summary["by_seed"]
+    astray = [score for score in scores if score < median(scores) - ASTRAY]
+    if not astray:
+        return ""
+    return (
+        f"Training went astray with {len(astray)} of the {len(scores)} seeds: a mask scores {min(astray):.2f} where"
+        f" the median is {median(scores):.2f}. Every seed counts, so the intervals are wide."
+    )
+
+
 def findings_text(summaries: Sequence[Summary]) -> str:
     """As Markdown, from the first of the references."""
     lines = [f"{n}. **{lead}** {told}" for n, (lead, told) in enumerate(five_findings(summaries[0]), 1)]
-    return f"{footing(summaries[0])}:\n\n" + "\n".join(lines) + "\n"
+    paragraphs = [f"{footing(summaries[0])}:", "\n".join(lines), unsteadiness(summaries[0])]
+    return "\n\n".join(filter(None, paragraphs)) + "\n"

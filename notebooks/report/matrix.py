@@ -13,8 +13,7 @@ from docvxqa.data.generated import GENERATED
 from docvxqa.store.files import FORMAT_VERSION
 from docvxqa.store.rows import read_csv, read_rows
 from docvxqa.study.labels import PAPERS_OWN
-from docvxqa.study.plan import read_manifest, read_verdicts
-from docvxqa.study.stages import STAGES
+from docvxqa.study.plan import read_manifest
 
 from report.names import READERS, set_name
 from report.verdicts import NUMBERS, Record
@@ -43,18 +42,25 @@ def survival(rows: pd.DataFrame) -> dict[str, float]:
     return masked.merge(outcomes).groupby("outcome").survives.mean().round(6).to_dict()
 
 
-def with_other_seeds(folder: Path) -> dict[str, str]:
-    """A caveat for each claim whose verdict differs in the committed runs with other seeds."""
-    runs = sorted(folder.parent.glob(f"{folder.name}-seeds-*/report/claims.csv"))
-    if not runs:
-        return {}
-    others = pd.concat(map(read_csv, runs)).groupby("id").verdict.unique()
-    own = {r["id"]: r["verdict"] for stage in STAGES for r in read_verdicts(folder / stage)}
-    return {
-        name: f"With other seeds it was {' or '.join(others[name])}."
-        for name in QUESTIONS
-        if set(others[name]) != {own[name]}
+def scores_by_seed(rows: pd.DataFrame) -> list[float]:
+    masked = deciding(rows[(rows.method == "docvxqa") & rows.area.notna()])
+    return masked.groupby("seed")[score_of(rows)].mean().round(6).tolist()
+
+
+def caveats(folder: Path, verdicts: Sequence[Record]) -> dict[str, str]:
+    """For each claim whose verdict differs in the committed runs with other seeds, or whose effect's size is vague."""
+    found = {
+        record["id"]: "Its interval is wide, so the effect may be far smaller."
+        for record in verdicts
+        if record["verdict"] in ("supported", "contradicted")
+        and min(abs(record["low"]), abs(record["high"])) < abs(record["difference"]) / 4
     }
+    if runs := sorted(folder.parent.glob(f"{folder.name}-seeds-*/report/claims.csv")):
+        others = pd.concat(map(read_csv, runs)).groupby("id").verdict.unique()
+        for record in verdicts:
+            if record["id"] in QUESTIONS and set(seen := others[record["id"]]) != {record["verdict"]}:
+                found[record["id"]] = f"With other seeds it was {' or '.join(seen)}."
+    return found
 
 
 def summary_of(folder: Path, verdicts: Sequence[Record]) -> Summary:
@@ -74,7 +80,8 @@ def summary_of(folder: Path, verdicts: Sequence[Record]) -> Summary:
         "rows": manifest["outputs"]["rows.parquet"],
         "headline": headline(rows, EvaluateSettings(**settings["evaluate"]).middle_area),
         "survives": survival(rows),
-        "caveats": with_other_seeds(folder),
+        "by_seed": scores_by_seed(rows),
+        "caveats": caveats(folder, verdicts),
         "verdicts": {record["id"]: {name: record[name] for name in SHOWN} for record in verdicts},
     }
 

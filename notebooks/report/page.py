@@ -20,7 +20,7 @@ from docvxqa.study.stages import STAGES
 from audit.catalogue import described
 from audit.effects import ranked_effects
 from report.explorer import explorer_data
-from report.findings import five_findings, footing
+from report.findings import five_findings, footing, unsteadiness
 from report.matrix import Summary, references, set_up, summary_of
 from report.names import method_name
 from report.overview import overview
@@ -88,9 +88,8 @@ def report_page(folder: Path, root: Path, verdicts: Sequence[Record], agreement:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
     )
-    environment.filters |= {
-        function.__name__: function for function in (as_text, five_findings, footing, method_name, set_up)
-    }
+    filters = (as_text, five_findings, footing, method_name, set_up, unsteadiness)
+    environment.filters |= {function.__name__: function for function in filters}
     columns = columns_of(summary_of(folder, verdicts), root)
     return environment.get_template("page.html").render(
         columns=columns,
