@@ -36,6 +36,7 @@ def test_every_file_is_the_one_that_its_run_made(stage):
     found = {path.name: file_hash(path) for path in (REFERENCE / stage).glob("[!.]*") if path.name != MANIFEST}
     manifest = read_manifest(REFERENCE / stage)
     assert found and found.items() <= (manifest["outputs"] | manifest.get("published", {})).items()
+    assert "/" not in (manifest.get("settings", {}).get("run") or "")
 
 
 @pytest.mark.parametrize("stage", [s for s in stages_with("rows.parquet") if not re.match("mini|.*showcase", s)])

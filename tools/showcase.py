@@ -12,7 +12,7 @@ from docvxqa.experiment.explainers import random, whole_page
 from docvxqa.notebook import UNMASKED, Selection, StudyError, docvxqa
 from docvxqa.store.files import FORMAT_VERSION, file_hash, write_bytes, write_json
 from docvxqa.store.rows import write_csv, write_rows
-from docvxqa.study.manifest import commit, machine
+from docvxqa.study.manifest import commit, machine, recorded_settings
 from docvxqa.study.plan import MANIFEST, Plan, read_manifest
 from docvxqa.study.study import SAMPLE, Study
 
@@ -52,7 +52,5 @@ def main(plan: Plan, arguments: Namespace) -> None:
     write_bytes(folder / PAGES, pages)
     outputs = {name: file_hash(folder / name) for name in ("rows.parquet", "table.csv", PAGES)}
     about = {"format_version": FORMAT_VERSION, "commit": commit(), "models": study.plan.models, "outputs": outputs}
-    write_json(
-        folder / MANIFEST, about | {"settings": study.settings.model_dump(exclude={"data": {"root"}})} | machine()
-    )
+    write_json(folder / MANIFEST, about | {"settings": recorded_settings(study.plan)} | machine())
     print(f"Wrote {folder}. `make reports` puts it in the report.")

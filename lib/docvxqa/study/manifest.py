@@ -40,6 +40,12 @@ def machine() -> dict[str, Any]:
     }
 
 
+def recorded_settings(plan: Plan) -> dict[str, Any]:
+    """Where the data and a given run lay is no part of a result: both are known by their hashes."""
+    settings = plan.settings.model_dump(exclude={"data": {"root"}})
+    return settings | {"run": settings["run"] and Path(settings["run"]).name}
+
+
 def provenance(plan: Plan, stage: Stage) -> dict[str, Any]:
     """Taken before the stage runs, so that a file edited meanwhile makes it stale."""
     ingredients = plan.ingredients(stage)
@@ -48,8 +54,7 @@ def provenance(plan: Plan, stage: Stage) -> dict[str, Any]:
         "stage": stage.name,
         "key": fingerprint(ingredients),
         "setup": describe_setup(plan),
-        # Where the data lay is no part of a result: the questions are known by their hashes.
-        "settings": plan.settings.model_dump(exclude={"data": {"root"}}),
+        "settings": recorded_settings(plan),
         "code": {"commit": commit(), "hash": fingerprint(ingredients["code"])},
         "models": plan.models,
         "inputs": ingredients.pop("inputs"),
