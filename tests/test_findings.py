@@ -2,7 +2,7 @@
 
 import pytest
 
-from report.findings import effect, unsteadiness
+from report.findings import effect, on_mistakes, unsteadiness
 from report.matrix import caveats
 
 
@@ -22,3 +22,9 @@ def test_a_seed_that_went_astray_is_told_and_a_small_spread_is_not():
 def test_an_effect_of_vague_size_has_its_caveat_beside_it(tmp_path, verdict, high, told):
     record = {"id": "claim", "verdict": verdict, "metric": "Accuracy", "difference": -0.4, "low": -0.8, "high": high}
     assert effect({"verdicts": {"claim": record}, "caveats": caveats(tmp_path, [record])}, "claim") == told
+
+
+@pytest.mark.parametrize("margin, lead", [(0.05, "It explains mistakes less well"), (0.15, "It is not shown to")])
+def test_a_gap_between_right_and_wrong_answers_is_a_finding_only_beyond_chance(margin, lead):
+    shares = {"right": {"share": 0.8, "margin": 0.05}, "wrong": {"share": 0.7, "margin": margin}}
+    assert on_mistakes({"survives": shares})[0].startswith(lead)

@@ -1,6 +1,7 @@
 """The five findings that open the README, the index and the report, in words that need no glossary."""
 
 from collections.abc import Sequence
+from math import hypot
 from statistics import median
 
 from docvxqa.analysis.differences import signed
@@ -52,20 +53,29 @@ def on_mistakes(summary: Summary) -> Sentences:
     right, wrong = (summary["survives"].get(outcome) for outcome in ("right", "wrong"))
     if right is None or wrong is None:
         return "Mistakes could not be studied.", "That takes both right and wrong answers."
-    how = "less well than" if wrong < right else "as well as"
-    told = f"From the mask alone, the model repeats {right:.0%} of its right answers and {wrong:.0%} of its wrong ones."
-    return f"It explains mistakes {how} right answers.", told
+    shares = f"{right['share']:.0%} of its right answers and {wrong['share']:.0%} of its wrong ones"
+    told = f"From the mask alone, the model repeats {shares}"
+    if abs(gap := right["share"] - wrong["share"]) <= hypot(right["margin"], wrong["margin"]):
+        return "It is not shown to explain mistakes less well.", f"{told}, a gap that may be chance."
+    return f"It explains mistakes {'less well' if gap > 0 else 'better'} than right answers.", f"{told}."
 
 
-def five_findings(summary: Summary) -> list[Sentences]:
+def on_the_decoder(summary: Summary, others: Sequence[Summary]) -> Sentences:
+    def is_open(own: Summary) -> bool:
+        return own["verdicts"]["decoder-frozen"]["verdict"] in ("inconclusive", "untestable")
+
+    told = f"Letting it train {effect(summary, 'decoder-frozen')}"
+    if is_open(summary) and (settled := [other for other in others if not is_open(other)]):
+        told += f" On {settled[0]['data']}, it {effect(settled[0], 'decoder-frozen')}"
+    return "The released code trains a decoder that the paper calls frozen.", told
+
+
+def five_findings(summary: Summary, others: Sequence[Summary]) -> list[Sentences]:
     return [
         against_baselines(summary),
         against_teacher(summary),
         on_mistakes(summary),
-        (
-            "The released code trains a decoder that the paper calls frozen.",
-            f"Letting it train {effect(summary, 'decoder-frozen')}",
-        ),
+        on_the_decoder(summary, others),
         (
             "The paper's loss weights γ and β are swapped in its code, most likely by a slip of naming.",
             f"Where the mask is cut at 0.5, following the paper's letters {effect(summary, 'gamma-beta')}",
@@ -92,6 +102,6 @@ def unsteadiness(summary: Summary) -> str:
 
 def findings_text(summaries: Sequence[Summary]) -> str:
     """As Markdown, from the first of the references."""
-    lines = [f"{n}. **{lead}** {told}" for n, (lead, told) in enumerate(five_findings(summaries[0]), 1)]
+    lines = [f"{n}. **{lead}** {told}" for n, (lead, told) in enumerate(five_findings(summaries[0], summaries), 1)]
     paragraphs = [f"{footing(summaries[0])}:", "\n".join(lines), unsteadiness(summaries[0])]
     return "\n\n".join(filter(None, paragraphs)) + "\n"

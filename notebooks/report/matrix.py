@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from docvxqa.analysis import QUESTION, QUESTIONS, STRESS_SET, deciding, score_of
+from docvxqa.analysis import QUESTION, QUESTIONS, STRESS_SET, deciding, estimate, score_of
+from docvxqa.analysis.statistics import ALPHA
 from docvxqa.core.settings import EvaluateSettings
 from docvxqa.data.generated import GENERATED
 from docvxqa.store.files import FORMAT_VERSION
@@ -34,12 +35,16 @@ def headline(rows: pd.DataFrame, area: float) -> str:
     return f"The model scores {masked:.2f} of 1 from {kept}, and {whole:.2f} from all of it."
 
 
-def survival(rows: pd.DataFrame) -> dict[str, float]:
+def survival(rows: pd.DataFrame) -> dict[str, dict[str, float]]:
     """How often the model's answer survives the mask, where that answer is right and where it is wrong."""
     whole = rows[(rows.method == "unmasked-base") & (rows.survives != 0)]  # an empty answer cannot survive
     outcomes = whole[QUESTION].assign(outcome=np.where(whole.accuracy == 1, "right", "wrong"))
     masked = deciding(rows[(rows.method == "docvxqa") & rows.area.notna()])
-    return masked.merge(outcomes).groupby("outcome").survives.mean().round(6).to_dict()
+    found = {str(name): estimate(own, "survives") for name, own in masked.merge(outcomes).groupby("outcome")}
+    return {
+        name: {"share": round(own.value, 6), "margin": round(min(own.margin(ALPHA / 2), 1), 6)}
+        for name, own in found.items()
+    }
 
 
 def scores_by_seed(rows: pd.DataFrame) -> list[float]:
