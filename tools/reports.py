@@ -6,7 +6,7 @@ from pathlib import Path
 
 import nbformat
 import pandas as pd
-from docvxqa.analysis import QUESTIONS, STRESS_SET
+from docvxqa.analysis import QUESTIONS, STRESS_SET, deciding, score_of
 from docvxqa.analysis.differences import signed
 from docvxqa.core.folders import is_checkout
 from docvxqa.show.style import png
@@ -69,6 +69,24 @@ def seeds_table(folder: Path) -> pd.DataFrame:
     return table[differs].rename_axis("Claim").reset_index()
 
 
+def by_seed_table(folder: Path) -> pd.DataFrame:
+    table2, audit = (read_rows(folder / stage / "rows.parquet") for stage in ("table2", "discrepancies"))
+    at_area = deciding(table2[table2.area.notna()])
+    audit = audit[audit.judge == "trained"]
+    by_area, by_cut = deciding(audit[audit.area.notna()]), audit[audit.cut.notna()]
+    arms = {
+        "The warm start alone": at_area[at_area.method == "warm-only"],
+        "The warm start, then Eq. 3": at_area[at_area.method == "S+M+TI"],
+        "Eq. 3 from a cold start": at_area[at_area.method == "cold"],
+        "Decoder frozen, own judge": by_area[by_area.arm == "corrected"],
+        "Decoder trains, own judge": by_area[by_area.arm == "decoder-frozen"],  # an arm is named for what it flips
+        "The code's γ and β, at the cut": by_cut[by_cut.arm == "corrected"],
+        "Eq. 3's γ and β, at the cut": by_cut[by_cut.arm == "gamma-beta"],
+    }
+    scores = pd.DataFrame({name: rows.groupby("seed")[score_of(rows)].mean() for name, rows in arms.items()}).T
+    return scores.map("{:.2f}".format).add_prefix("Seed ").rename_axis("Mask").reset_index()
+
+
 def giveaway_table(reference: Path) -> pd.DataFrame:
     lines = []
     for path in sorted(reference.glob("*/controls/parts.csv")):
@@ -82,8 +100,8 @@ def giveaway_table(reference: Path) -> pd.DataFrame:
 
 
 def answers_table(folder: Path) -> pd.DataFrame:
-    """Those that the matrix has no line for."""
-    records = [record for record in verdicts_in(folder) if record["id"] not in QUESTIONS]
+    """Those that the run could test, and that the matrix has no line for."""
+    records = [own for own in verdicts_in(folder) if own["id"] not in QUESTIONS and own["verdict"] != "untestable"]
     lines = [(record["question"], record["answer"], record["evidence"]) for record in records]
     return pd.DataFrame(lines, columns=["Question", "Answer", "Evidence"])
 
@@ -99,6 +117,7 @@ def block(root: Path, kind: str, profile: str = "") -> str:
         "answers": lambda: answers_table(folder),
         "ranking": lambda: ranking(rows_to_ship(folder)),
         "giveaway": lambda: giveaway_table(folder),
+        "by-seed": lambda: by_seed_table(folder),
         "seeds": lambda: seeds_table(folder),
     }[kind]()
     lines = [list(table), ["---"] * table.shape[1], *table.astype(str).to_numpy()]
