@@ -54,7 +54,7 @@ def ranking(rows: pd.DataFrame) -> pd.DataFrame:
                 metric_name(metric): f"{score.value:.2f} " + "[{:.2f}, {:.2f}]".format(*score.interval()),
                 "Survives": f"{own.survives.mean():.2f}",
                 "Questions": score.questions,
-                "Seconds": "" if pd.isna(cost := own.seconds_per_question.iloc[0]) else f"{cost:.2g}",
+                "Seconds": "" if pd.isna(cost := own.seconds_per_question.iloc[0]) else f"{cost:.3f}",
                 "score": score.value,
             }
         )
