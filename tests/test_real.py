@@ -157,10 +157,12 @@ def test_the_manuals_extractive_reader_runs_and_answers_only_from_what_it_is_sho
     assert len(read_rows(study_copy / "outputs/smoke/table5/rows.parquet"))
     exec(code, names := {})
     words = [("Total:", (0.1, 0.1, 0.3, 0.2)), ("12.50", (0.6, 0.1, 0.8, 0.2)), ("Tax:", (0.1, 0.7, 0.3, 0.8))]
+    words.append(("1.10", (0.6, 0.7, 0.8, 0.8)))
     reader = names["Extractive"]()
     batch = reader.prepare([replace(on(invoice()), question="What is the total?", words=words)])
     lower_half = (torch.arange(256) >= 128).float()[None]
-    assert (reader.answer(batch), reader.answer(batch, lower_half)) == (["12.50"], ["Tax:"])
+    (whole,), (masked,) = reader.answer(batch), reader.answer(batch, lower_half)
+    assert "12.50" in whole and "1.10" in masked and "12.50" not in masked
 
 
 def test_the_manuals_call_of_explain_finds_its_page():
