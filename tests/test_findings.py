@@ -24,7 +24,7 @@ def test_an_effect_of_vague_size_has_its_caveat_beside_it(tmp_path, verdict, hig
     assert effect({"verdicts": {"claim": record}, "caveats": caveats(tmp_path, [record])}, "claim") == told
 
 
-@pytest.mark.parametrize("margin, lead", [(0.05, "It explains mistakes less well"), (0.15, "It is not shown to")])
+@pytest.mark.parametrize("margin, lead", [(0.05, "It explains mistakes less well"), (0.15, "The mask does not")])
 def test_a_gap_between_right_and_wrong_answers_is_a_finding_only_beyond_chance(margin, lead):
     shares = {"right": {"share": 0.8, "margin": 0.05}, "wrong": {"share": 0.7, "margin": margin}}
-    assert on_mistakes({"survives": shares})[0].startswith(lead)
+    assert on_mistakes({"survives": shares}, [])[0].startswith(lead)

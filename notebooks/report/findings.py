@@ -44,20 +44,33 @@ def against_teacher(summary: Summary) -> Sentences:
     if "adds-to-teacher" not in summary["verdicts"]:
         beats = "beats" if holds(summary, "beats-prior") else "does not beat"
         return f"It {beats} {teacher}.", f"Taking the mask in place of that map {effect(summary, 'beats-prior')}"
-    adds = "adds something" if holds(summary, "adds-to-teacher") else "is not shown to add anything"
+    beats = "beats" if holds(summary, "adds-to-teacher") else "is not shown to beat"
     told = f"A mask can simply copy {teacher}. Training further by that loss {effect(summary, 'adds-to-teacher')}"
-    return f"The paper's loss {adds}.", told
+    return f"The paper's loss {beats} plain copying.", told
 
 
-def on_mistakes(summary: Summary) -> Sentences:
-    right, wrong = (summary["survives"].get(outcome) for outcome in ("right", "wrong"))
-    if right is None or wrong is None:
+def gap_on_mistakes(summary: Summary) -> float:
+    """How much less often a wrong answer survives than a right one, or 0 if that may be chance."""
+    if len(shares := summary["survives"]) < 2:
+        return 0
+    gap = shares["right"]["share"] - shares["wrong"]["share"]
+    return gap if abs(gap) > hypot(shares["right"]["margin"], shares["wrong"]["margin"]) else 0
+
+
+def on_mistakes(summary: Summary, others: Sequence[Summary]) -> Sentences:
+    def repeated(own: Summary) -> str:
+        right, wrong = (own["survives"][outcome]["share"] for outcome in ("right", "wrong"))
+        return f"repeats {right:.0%} of its right answers and {wrong:.0%} of its wrong ones"
+
+    if len(summary["survives"]) < 2:
         return "Mistakes could not be studied.", "That takes both right and wrong answers."
-    shares = f"{right['share']:.0%} of its right answers and {wrong['share']:.0%} of its wrong ones"
-    told = f"From the mask alone, the model repeats {shares}"
-    if abs(gap := right["share"] - wrong["share"]) <= hypot(right["margin"], wrong["margin"]):
-        return "It is not shown to explain mistakes less well.", f"{told}, a gap that may be chance."
-    return f"It explains mistakes {'less well' if gap > 0 else 'better'} than right answers.", f"{told}."
+    told = f"From the mask alone, the model {repeated(summary)}"
+    if gap := gap_on_mistakes(summary):
+        return f"It explains mistakes {'less well' if gap > 0 else 'better'} than right answers.", f"{told}."
+    told += ", a gap that may be chance."
+    if clear := [other for other in others if other["real"] and gap_on_mistakes(other)]:
+        told += f" On real {clear[0]['data']}, the gap is clear: it {repeated(clear[0])}."
+    return "The mask does not always keep the model's answer.", told
 
 
 def on_the_decoder(summary: Summary, others: Sequence[Summary]) -> Sentences:
@@ -74,7 +87,7 @@ def five_findings(summary: Summary, others: Sequence[Summary]) -> list[Sentences
     return [
         against_baselines(summary),
         against_teacher(summary),
-        on_mistakes(summary),
+        on_mistakes(summary, others),
         on_the_decoder(summary, others),
         (
             "The paper's loss weights γ and β are swapped in its code, most likely by a slip of naming.",

@@ -109,10 +109,10 @@ def papers_table(paper: pd.DataFrame, stage: str) -> dict[str, pd.DataFrame]:
 
 
 def effects_sentence(effects: pd.DataFrame) -> str:
-    measured = effects[(effects.metric == "ANLS") & effects.difference.notna()]
-    detected = measured[measured.detected != "no"]
-    largest = "".join(f" The largest is {m.comparison}, by {m.difference:+.2f}." for m in detected.head(1).itertuples())
-    return f"A change in ANLS is detected for {len(detected)} of the {len(measured)} measured arms.{largest}"
+    measured = effects[effects.difference.notna()]
+    detected = measured[measured.detected != "no"].metric.value_counts()
+    counts = ", ".join(f"{metric} for {detected.get(metric, 0)}" for metric in measured.metric.unique())
+    return f"Of the {measured.comparison.nunique()} measured arms, a change is detected in {counts}."
 
 
 def short_table(folder: Path, stage: str, choose: EvaluateSettings) -> pd.DataFrame:

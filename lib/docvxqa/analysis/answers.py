@@ -23,7 +23,7 @@ QUESTIONS = {  # in the order in which they are shown
 MORE_QUESTIONS = {  # which no matrix has a line for
     "beats-rivals": "Does the mask beat today's rivals, which need no training?",
     "adds-to-teacher": "Does Eq. 3 add anything to a head that only copies its teacher?",
-    "fidelity/judge": "Does that gain depend on who judges the masks?",
+    "fidelity/judge": "Does what Eq. 3 adds depend on who judges the masks?",
 }
 QUANTITIES = {
     "anls": "the score",
