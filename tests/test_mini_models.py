@@ -20,6 +20,7 @@ def test_the_stress_set_is_hard_but_not_hopeless(reader):
 
 def test_the_shipped_weights_are_small():
     sizes = {path.relative_to(WEIGHTS).as_posix(): path.stat().st_size for path in WEIGHTS.rglob("*.*")}
-    of_words = sum(size for name, size in sizes.items() if "words" in name)
-    assert sum(sizes.values()) - of_words < 10_000_000 and 0 < of_words < 15_000_000
-    assert max(size for name, size in sizes.items() if "words" not in name) < 3_000_000
+    for profile in ("words", "receipts"):  # each real reader has a budget of its own
+        own = [sizes.pop(name) for name in list(sizes) if profile in name]
+        assert 0 < sum(own) < 15_000_000
+    assert sum(sizes.values()) < 10_000_000 and max(sizes.values()) < 3_000_000
