@@ -12,12 +12,12 @@ from docvxqa.experiment import training
 from docvxqa.experiment.history import TERMS
 from docvxqa.experiment.priors import prior_lookup
 from docvxqa.experiment.runs import load_run, new_run, save_run
-from docvxqa.experiment.training import batch_at, step_count, train
+from docvxqa.experiment.training import batch_at, rate_share, step_count, train
 from docvxqa.experiment.warm_start import warm_up, warm_up_pages
 from hypothesis import given
 from hypothesis import strategies as st
 
-SETTINGS = TrainSettings(steps=6, batch_size=3, checks=3, save_every=3, decay=True)
+SETTINGS = TrainSettings(steps=6, batch_size=3, checks=3, save_every=3, ramp_steps=4, decay=True, clip_norm=0.5)
 EVIDENCE = prior_lookup({}, "evidence")
 
 
@@ -88,6 +88,30 @@ def test_decay_takes_the_first_step_whole_and_shortens_the_later_ones(examples, 
         for on in (True, False)
     )
     assert falling[:2] == constant[:2] and falling[2] != constant[2]
+
+
+def test_the_rates_ramp_up_and_then_decay():
+    ramped, both = (TrainSettings(ramp_steps=2, decay=on) for on in (False, True))
+    assert [rate_share(ramped, step, 4) for step in (1, 2, 3, 4)] == [0.5, 1, 1, 1]
+    assert [rate_share(both, step, 4) for step in (1, 2, 3, 4)] == [0.5, 0.75, 0.5, 0.25]
+
+
+def test_each_part_s_gradient_is_clipped_by_itself_and_a_short_one_is_left_whole(examples):
+    def lengths(clip_norm):
+        run, seen = new_run(ReaderSettings(), Recipe(), 16, seed=0), []
+        optimiser = training.new_optimiser(run, TrainSettings(clip_norm=clip_norm))
+
+        def note(*_):
+            for group in optimiser.param_groups:
+                seen.append(float(torch.nn.utils.get_total_norm([weight.grad for weight in group["params"]])))
+
+        optimiser.register_step_pre_hook(note)
+        training.take_step(run, optimiser, examples[:2], EVIDENCE, 2)
+        return seen
+
+    shorter, longer = sorted(lengths(None))
+    between = (shorter + longer) / 2
+    assert sorted(lengths(between)) == pytest.approx([shorter, between], rel=1e-4)
 
 
 def test_a_frozen_encoder_is_checkpointed_too(examples):

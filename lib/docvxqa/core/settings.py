@@ -10,6 +10,7 @@ from pydantic import (
     Field,
     NonNegativeFloat,
     NonNegativeInt,
+    PositiveFloat,
     PositiveInt,
     model_validator,
 )
@@ -120,7 +121,9 @@ class TrainSettings(Section):
     reader_lr: NonNegativeFloat = 1e-4
     head_lr: NonNegativeFloat = 3e-3
     cold_lr: NonNegativeFloat | None = None
+    ramp_steps: PositiveInt = 1
     decay: bool = False
+    clip_norm: PositiveFloat | None = None
     head_width: Annotated[int, Field(ge=4)] = 64
     warm_steps: PositiveInt = 1500
     warm_lr: NonNegativeFloat = 3e-3

@@ -69,7 +69,13 @@ def new_optimiser(run: Run, settings: TrainSettings) -> torch.optim.Optimizer:
     head_lr = settings.head_lr if run.recipe.starts_warm or settings.cold_lr is None else settings.cold_lr
     rates = {"encoder": settings.reader_lr, "decoder": settings.reader_lr, "head": head_lr}
     groups = [{"params": list(part.parameters()), "lr": rates[name]} for name, part in parts.items()]
-    return torch.optim.AdamW(groups, fused=True)
+    return torch.optim.AdamW([group | {"clip_norm": settings.clip_norm} for group in groups], fused=True)
+
+
+def rate_share(settings: TrainSettings, step: int, steps: int) -> float:
+    """AdamW's first steps move every weight by the whole rate, which can undo a warm start. A ramp spares it."""
+    rising = min(1, step / settings.ramp_steps)
+    return rising * (1 - (step - 1) / steps) if settings.decay else rising
 
 
 def take_step(
@@ -89,6 +95,9 @@ def take_step(
         if weight.grad is None:  # this process had no pass to make
             weight.grad = torch.zeros_like(weight)
     average_across_processes([weight.grad for weight in parts.parameters() if weight.grad is not None])
+    for group in optimiser.param_groups:
+        if group["clip_norm"]:  # a mask that just hides one answer has a gradient of a hundred times the usual length
+            torch.nn.utils.clip_grad_norm_(group["params"], group["clip_norm"])
     optimiser.step()
     gradient_clearing_of(run.recipe)(optimiser)
     run.parts().eval()
@@ -166,7 +175,7 @@ def train(
     )
     for step, ready in enumerate(progress(ahead, progress_file.stem, initial=start, total=steps), start + 1):
         for group, rate in zip(optimiser.param_groups, rates, strict=True):
-            group["lr"] = rate * (1 - (step - 1) / steps) if settings.decay else rate
+            group["lr"] = rate * rate_share(settings, step, steps)
         run.losses.add("train", step, **take_step(run, optimiser, drawn(step), prior_of, size, ready))
         if step == steps // 2:
             run.halfway = weights_now()
