@@ -3,16 +3,18 @@ reader: {kind: words, model: receipts-adapter, max_patches: 400, max_answer_toke
 prior: {model: sentence-transformers/all-MiniLM-L6-v2, pages_per_file: 50, cells: 20, exact_amounts: true}
 data:
   sets:
-    cord: {train: 400, validation: 60, test: 400}  # validation and test take one question from each receipt
+    cord: {train: 400, validation: 60, test: 480}  # validation and test take one question from each receipt
 train:
   seeds: [0, 1, 2, 3, 4, 5]
   objectives: [S+M+TI]
   steps: 80
   batch_size: 3
   reader_lr: 3e-4
-  head_lr: 3e-3  # the head's rates are chosen by Eq. 3 on validation pages
+  head_lr: 1e-3  # the head's rates, the ramp and the clipping are chosen by Eq. 3 on validation pages
   cold_lr: 1e-2
+  ramp_steps: 10
   decay: true
+  clip_norm: 10
   checks: 1
   save_every: 40
 evaluate:
@@ -23,8 +25,7 @@ evaluate:
   batch_size: 50
   masks_per_pass: 400
   slow_questions: 100
-  sweep_questions: 200
 controls: {questions: 150, area: 0.2, giveaway: true}  # the labels and the value fill up to a tenth of such a page
 discrepancies: {train: named}
-fidelity: {second_judge: receipts-lax-adapter, questions: 200, train: false, causal_rivals: [raw-attention], randomised: [1.0]}
+fidelity: {second_judge: receipts-lax-adapter, questions: 480, train: false, causal_rivals: [raw-attention], randomised: [1.0]}
 explain: {threshold: 0.97}
