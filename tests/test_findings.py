@@ -1,9 +1,10 @@
 """The findings that open the README say no more than their verdicts, and carry their caveats."""
 
+import pandas as pd
 import pytest
 
-from report.findings import effect, on_mistakes, unsteadiness
-from report.matrix import caveats
+from report.findings import against_teacher, effect, on_mistakes, unsteadiness
+from report.matrix import caveats, vanished_masks
 
 
 def test_a_seed_that_went_astray_is_told_and_a_small_spread_is_not():
@@ -28,3 +29,23 @@ def test_an_effect_of_vague_size_has_its_caveat_beside_it(tmp_path, verdict, hig
 def test_a_gap_between_right_and_wrong_answers_is_a_finding_only_beyond_chance(margin, lead):
     shares = {"right": {"share": 0.8, "margin": 0.05}, "wrong": {"share": 0.7, "margin": margin}}
     assert on_mistakes({"survives": shares}, [])[0].startswith(lead)
+
+
+@pytest.mark.parametrize("verdict, ending", [("supported", "finds 0.04 less."), ("inconclusive", "accuracy by 0.05.")])
+def test_what_the_paper_s_loss_adds_is_told_with_the_judge_s_part_in_it(verdict, ending):
+    adds = {"verdict": "supported", "metric": "Accuracy", "difference": 0.05, "low": 0.02, "high": 0.08}
+    verdicts = {"adds-to-teacher": adds, "fidelity/judge": {"verdict": verdict, "difference": -0.04}}
+    assert against_teacher({"verdicts": verdicts, "caveats": {}})[1].endswith(ending)
+
+
+def test_a_run_whose_mask_vanished_is_told_apart_from_the_others():
+    def audited(areas):
+        literal = {"arm": "gamma-beta", "seed": [0, 1, 2], "accuracy": [0.7, 0.6, 0], "pixel_ratio": areas}
+        code = {"arm": "corrected", "seed": [0, 1, 2, 3], "accuracy": [0.9, 0.8, 1, 1], "pixel_ratio": 0.1}
+        rows = pd.concat(map(pd.DataFrame, (literal, code)))
+        return rows.assign(method="docvxqa", judge="trained", cut=0.5, dataset="cord")
+
+    told = vanished_masks(audited([0.05, 0.03, 0.001]))
+    assert told["gamma-beta"] == "In 1 of the 3 runs the mask vanished. In the others, the change is −0.20."
+    assert told["gamma-beta-area"].endswith("4% of the page, against 10%.")
+    assert vanished_masks(audited([0.05, 0.03, 0.02])) == vanished_masks(audited(0)) == {}

@@ -33,7 +33,8 @@ def holds(summary: Summary, claim: str) -> bool:
 
 def against_baselines(summary: Summary) -> Sentences:
     beats = "beats" if holds(summary, "beats-baselines") else "is not shown to beat"
-    told = f"{summary['headline']} Against attention and Grad-CAM, the mask {effect(summary, 'beats-baselines')}"
+    against = "Against the best of attention and Grad-CAM at the same area"
+    told = f"{summary['headline']} {against}, the mask {effect(summary, 'beats-baselines')}"
     if "beats-rivals" in summary["verdicts"] and not holds(summary, "beats-rivals"):
         told += " It is not shown to beat newer methods that need no training."
     return f"The mask {beats} the older methods.", told
@@ -46,6 +47,9 @@ def against_teacher(summary: Summary) -> Sentences:
         return f"It {beats} {teacher}.", f"Taking the mask in place of that map {effect(summary, 'beats-prior')}"
     beats = "beats" if holds(summary, "adds-to-teacher") else "is not shown to beat"
     told = f"A mask can simply copy {teacher}. Training further by that loss {effect(summary, 'adds-to-teacher')}"
+    if holds(summary, "fidelity/judge"):
+        change = summary["verdicts"]["fidelity/judge"]["difference"]
+        told += f" A judge that says any lone number finds {abs(change):.2f} {'less' if change < 0 else 'more'}."
     return f"The paper's loss {beats} plain copying.", told
 
 

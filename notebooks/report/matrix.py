@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from docvxqa.analysis import QUESTION, QUESTIONS, STRESS_SET, deciding, estimate, score_of
+from docvxqa.analysis.differences import signed
 from docvxqa.analysis.statistics import ALPHA
 from docvxqa.core.settings import EvaluateSettings
 from docvxqa.data.generated import GENERATED
@@ -16,6 +17,7 @@ from docvxqa.store.rows import read_csv, read_rows
 from docvxqa.study.labels import PAPERS_OWN
 from docvxqa.study.plan import read_manifest
 
+from audit.effects import with_start
 from report.names import READERS, set_name
 from report.verdicts import NUMBERS, Record
 
@@ -52,14 +54,33 @@ def scores_by_seed(rows: pd.DataFrame) -> list[float]:
     return masked.groupby("seed")[score_of(rows)].mean().round(6).tolist()
 
 
+def vanished_masks(audited: pd.DataFrame) -> dict[str, str]:
+    """Under Eq. 3's weights a mask can vanish for good. One such run would pass for the cost of all."""
+    if not (pair := with_start(audited, "gamma-beta", "cut")):
+        return {}
+    literal, code = (side.groupby("seed")[[score_of(side), "pixel_ratio"]].mean() for side in pair)
+    vanished = literal.pixel_ratio < literal.pixel_ratio.max() / 10
+    if not vanished.any():
+        return {}
+    score, area = literal[~vanished].mean()
+    code_score, code_area = code.loc[literal.index[~vanished]].mean()
+    told = f"In {vanished.sum()} of the {len(vanished)} runs the mask vanished. In the others"
+    return {
+        "gamma-beta": f"{told}, the change is {signed(score - code_score, digits=2)}.",
+        "gamma-beta-area": f"{told}, it keeps {area:.0%} of the page, against {code_area:.0%}.",
+    }
+
+
 def caveats(folder: Path, verdicts: Sequence[Record]) -> dict[str, str]:
-    """For each claim whose verdict differs in the committed runs with other seeds, or whose effect's size is vague."""
+    """For each claim whose verdict differs in the committed runs with other seeds, or whose effect's size misleads."""
     found = {
         record["id"]: "Its interval is wide, so the effect may be far smaller."
         for record in verdicts
         if record["verdict"] in ("supported", "contradicted")
         and min(abs(record["low"]), abs(record["high"])) < abs(record["difference"]) / 4
     }
+    if (path := folder / "discrepancies" / "rows.parquet").exists():
+        found |= vanished_masks(read_rows(path))
     if runs := sorted(folder.parent.glob(f"{folder.name}-seeds-*/report/claims.csv")):
         others = pd.concat(map(read_csv, runs)).groupby("id").verdict.unique()
         for record in verdicts:
