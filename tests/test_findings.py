@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from report.findings import against_teacher, effect, on_mistakes, unsteadiness
-from report.matrix import caveats, vanished_masks
+from report.matrix import better_from_scratch, caveats, vanished_masks
 
 
 def test_a_seed_that_went_astray_is_told_and_a_small_spread_is_not():
@@ -40,12 +40,19 @@ def test_what_the_paper_s_loss_adds_is_told_with_the_judge_s_part_in_it(verdict,
 
 def test_a_run_whose_mask_vanished_is_told_apart_from_the_others():
     def audited(areas):
-        literal = {"arm": "gamma-beta", "seed": [0, 1, 2], "accuracy": [0.7, 0.6, 0], "pixel_ratio": areas}
+        literal = {"arm": "gamma-beta", "seed": [0, 1, 2], "accuracy": [0.7, 0.5, 0], "pixel_ratio": areas}
         code = {"arm": "corrected", "seed": [0, 1, 2, 3], "accuracy": [0.9, 0.8, 1, 1], "pixel_ratio": 0.1}
         rows = pd.concat(map(pd.DataFrame, (literal, code)))
         return rows.assign(method="docvxqa", judge="trained", cut=0.5, dataset="cord")
 
     told = vanished_masks(audited([0.05, 0.03, 0.001]))
-    assert told["gamma-beta"] == "In 1 of the 3 runs the mask vanished. In the others, the change is −0.20."
-    assert told["gamma-beta-area"].endswith("4% of the page, against 10%.")
+    assert told["gamma-beta-area"].startswith("In 1 of the 3 runs the mask vanished")
+    assert told["gamma-beta"].endswith("The others change it by −0.20 to −0.30.")
     assert vanished_masks(audited([0.05, 0.03, 0.02])) == vanished_masks(audited(0)) == {}
+
+
+@pytest.mark.parametrize("high, told", [(-0.02, True), (0.01, False)])
+def test_a_cold_start_that_does_better_is_told_beside_what_eq_3_adds(high, told):
+    cold = {"comparison": "S+M+TI − cold", "difference": -0.04, "high": high}
+    caveat = better_from_scratch([{"id": "adds-to-teacher", "differences": [cold]}]).get("adds-to-teacher", "")
+    assert caveat.endswith("gains 0.04 more.") == told

@@ -148,5 +148,5 @@ def test_a_named_checks_executed_notebook_has_the_committed_answer(profile, note
 
 def test_the_receipts_reference_is_as_large_as_its_plan_and_passes_every_control():
     rows, controls = read_rows(REFERENCE / "receipts/table1/rows.parquet"), read_controls(REFERENCE / "receipts")
-    assert rows.document_id.nunique() == 400 and rows[rows.method == "docvxqa"].seed.nunique() == 6
+    assert rows.document_id.nunique() == 480 and rows[rows.method == "docvxqa"].seed.nunique() == 6
     assert controls.id.nunique() == 8 and controls.passed.eq(True).all()

@@ -35,7 +35,9 @@ def against_baselines(summary: Summary) -> Sentences:
     beats = "beats" if holds(summary, "beats-baselines") else "is not shown to beat"
     against = "Against the best of attention and Grad-CAM at the same area"
     told = f"{summary['headline']} {against}, the mask {effect(summary, 'beats-baselines')}"
-    if "beats-rivals" in summary["verdicts"] and not holds(summary, "beats-rivals"):
+    if holds(summary, "beats-rivals"):
+        told += f" Its lead over newer methods is {summary['verdicts']['beats-rivals']['difference']:.2f}."
+    elif "beats-rivals" in summary["verdicts"]:
         told += " It is not shown to beat newer methods that need no training."
     return f"The mask {beats} the older methods.", told
 
@@ -45,7 +47,8 @@ def against_teacher(summary: Summary) -> Sentences:
     if "adds-to-teacher" not in summary["verdicts"]:
         beats = "beats" if holds(summary, "beats-prior") else "does not beat"
         return f"It {beats} {teacher}.", f"Taking the mask in place of that map {effect(summary, 'beats-prior')}"
-    beats = "beats" if holds(summary, "adds-to-teacher") else "is not shown to beat"
+    verdict = summary["verdicts"]["adds-to-teacher"]["verdict"]
+    beats = {"supported": "beats", "negligible": "is not far ahead of"}.get(verdict, "is not shown to beat")
     told = f"A mask can simply copy {teacher}. Training further by that loss {effect(summary, 'adds-to-teacher')}"
     if holds(summary, "fidelity/judge"):
         change = summary["verdicts"]["fidelity/judge"]["difference"]

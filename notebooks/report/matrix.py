@@ -62,13 +62,19 @@ def vanished_masks(audited: pd.DataFrame) -> dict[str, str]:
     vanished = literal.pixel_ratio < literal.pixel_ratio.max() / 10
     if not vanished.any():
         return {}
-    score, area = literal[~vanished].mean()
-    code_score, code_area = code.loc[literal.index[~vanished]].mean()
-    told = f"In {vanished.sum()} of the {len(vanished)} runs the mask vanished. In the others"
-    return {
-        "gamma-beta": f"{told}, the change is {signed(score - code_score, digits=2)}.",
-        "gamma-beta-area": f"{told}, it keeps {area:.0%} of the page, against {code_area:.0%}.",
-    }
+    changes = (literal - code).loc[literal.index[~vanished]].iloc[:, 0]
+    least, most = (signed(change, digits=2) for change in (changes.max(), changes.min()))
+    told = f"In {vanished.sum()} of the {len(vanished)} runs the mask vanished, which widens the interval."
+    return {"gamma-beta": f"{told} The others change it by {least} to {most}.", "gamma-beta-area": told}
+
+
+def better_from_scratch(verdicts: Sequence[Record]) -> dict[str, str]:
+    """The warm start is ours, so what Eq. 3 adds to it must not pass for all that Eq. 3 can do."""
+    shown = [found for record in verdicts if record["id"] == "adds-to-teacher" for found in record["differences"]]
+    for found in shown:
+        if found["comparison"] == "S+M+TI − cold" and found["high"] < 0:
+            return {"adds-to-teacher": f"From scratch, as in the paper, it gains {-found['difference']:.2f} more."}
+    return {}
 
 
 def caveats(folder: Path, verdicts: Sequence[Record]) -> dict[str, str]:
@@ -79,6 +85,7 @@ def caveats(folder: Path, verdicts: Sequence[Record]) -> dict[str, str]:
         if record["verdict"] in ("supported", "contradicted")
         and min(abs(record["low"]), abs(record["high"])) < abs(record["difference"]) / 4
     }
+    found |= better_from_scratch(verdicts)
     if (path := folder / "discrepancies" / "rows.parquet").exists():
         found |= vanished_masks(read_rows(path))
     if runs := sorted(folder.parent.glob(f"{folder.name}-seeds-*/report/claims.csv")):
