@@ -31,11 +31,11 @@ def test_a_gap_between_right_and_wrong_answers_is_a_finding_only_beyond_chance(m
     assert on_mistakes({"survives": shares}, [])[0].startswith(lead)
 
 
-@pytest.mark.parametrize("verdict, ending", [("supported", "finds 0.04 less."), ("inconclusive", "accuracy by 0.05.")])
-def test_what_the_paper_s_loss_adds_is_told_with_the_judge_s_part_in_it(verdict, ending):
+@pytest.mark.parametrize("verdict, is_told", [("supported", True), ("inconclusive", False)])
+def test_what_the_paper_s_loss_adds_is_told_with_the_judge_s_part_in_it(verdict, is_told):
     adds = {"verdict": "supported", "metric": "Accuracy", "difference": 0.05, "low": 0.02, "high": 0.08}
     verdicts = {"adds-to-teacher": adds, "fidelity/judge": {"verdict": verdict, "difference": -0.04}}
-    assert against_teacher({"verdicts": verdicts, "caveats": {}})[1].endswith(ending)
+    assert ("The gain shrinks" in against_teacher({"verdicts": verdicts, "caveats": {}})[1]) == is_told
 
 
 def test_a_run_whose_mask_vanished_is_told_apart_from_the_others():

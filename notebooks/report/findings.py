@@ -51,8 +51,8 @@ def against_teacher(summary: Summary) -> Sentences:
     beats = {"supported": "beats", "negligible": "is not far ahead of"}.get(verdict, "is not shown to beat")
     told = f"A mask can simply copy {teacher}. Training further by that loss {effect(summary, 'adds-to-teacher')}"
     if holds(summary, "fidelity/judge"):
-        change = summary["verdicts"]["fidelity/judge"]["difference"]
-        told += f" A judge that says any lone number finds {abs(change):.2f} {'less' if change < 0 else 'more'}."
+        moves = "shrinks" if summary["verdicts"]["fidelity/judge"]["difference"] < 0 else "grows"
+        told += f" The gain {moves} if the model will say any lone number."
     return f"The paper's loss {beats} plain copying.", told
 
 

@@ -73,7 +73,8 @@ def better_from_scratch(verdicts: Sequence[Record]) -> dict[str, str]:
     shown = [found for record in verdicts if record["id"] == "adds-to-teacher" for found in record["differences"]]
     for found in shown:
         if found["comparison"] == "S+M+TI − cold" and found["high"] < 0:
-            return {"adds-to-teacher": f"From scratch, as in the paper, it gains {-found['difference']:.2f} more."}
+            more = -found["difference"]
+            return {"adds-to-teacher": f"Training from scratch, as the paper does, gains {more:.2f} more."}
     return {}
 
 
