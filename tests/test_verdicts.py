@@ -190,6 +190,42 @@ def test_the_rule_line_by_line(value, margin, paper, verdict, answer):
     assert found.verdict == verdict and found.answer.startswith(answer)
 
 
+@pytest.mark.parametrize("margin, is_told", [(0.1, False), (0.35, True), (0.5, False)])
+def test_a_detected_effect_of_vague_size_says_so_in_its_answer(margin, is_told):
+    assert finding(0.4, margin, None).answer.endswith("the effect may be far smaller.") == is_told
+
+
+@pytest.mark.parametrize("area, is_told", [(0.001, True), (0.02, False)])
+def test_a_run_whose_mask_vanished_is_told_apart_from_the_others(area, is_told):
+    rows = pd.concat(
+        made_up(setting=place, seeds=[seed], arm=arm, judge="trained", anls=shift).assign(pixel_ratio=kept)
+        for seed, (loss, literal_area) in enumerate([(0.05, 0.05), (0.1, 0.03), (0.2, area)])
+        for arm, shift, kept in [("gamma-beta", -loss, literal_area), ("corrected", 0, 0.1)]
+        for place in ("cut=0.5", "threshold=0.7")
+    )
+    score, size = (judge_claim(name, rows).record() for name in ("gamma-beta", "gamma-beta-area"))
+    assert ("In 1 of the 3 runs the mask vanished" in size["answer"]) == is_told
+    assert ("The others change it by −0.05 to −0.10." in score["answer"]) == is_told
+    assert score["answer"].endswith(score["caveat"]) and ("vanished" in score["caveat"]) == is_told
+
+
+@pytest.mark.parametrize("cold, is_told", [(0.14, True), (0.1, False)])
+def test_a_cold_start_that_does_better_is_told_beside_what_eq_3_adds(cold, is_told):
+    gains = {"S+M": 0, "warm-only": 0, "S+M+TI": 0.1, "cold": cold}
+    found = judge_claim("adds-to-teacher", pd.concat(made_up(name, anls=gain) for name, gain in gains.items()))
+    assert found.answer.endswith("gains 0.04 more.") == is_told
+
+
+@pytest.mark.parametrize("own, base, is_told", [(0.1, 0, True), (0.1, 0.1, False), (0, 0, False)])
+def test_a_gain_that_the_base_model_does_not_see_is_told_to_be_the_readers(own, base, is_told):
+    rows = pd.concat(
+        made_up(arm=arm, judge=judge, ink_kept=0.2, anls=gain * (arm == "decoder-frozen"))
+        for judge, gain in {"trained": own, "base": base}.items()
+        for arm in ("decoder-frozen", "corrected")
+    )
+    assert ("The change is in the reader" in judge_claim("decoder-frozen", rows).answer) == is_told
+
+
 def test_a_claim_of_gain_is_untestable_at_the_ceiling_and_one_of_loss_is_not():
     at_ceiling = finding(0.0, 0.001, None, start=0.99)
     assert at_ceiling.verdict == "untestable" and "no room to rise" in at_ceiling.answer

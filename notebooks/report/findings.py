@@ -24,7 +24,7 @@ def effect(summary: Summary, claim: str) -> str:
     else:
         size = "too little to matter" if record["verdict"] == "negligible" else "too close to call"
         told = f"changes {score} by {low} to {high}, which is {size}"
-    return f"{told}. {summary['caveats'].get(claim, '')}".strip()
+    return " ".join(filter(None, [f"{told}.", record.get("caveat"), summary["caveats"].get(claim)]))
 
 
 def holds(summary: Summary, claim: str) -> bool:

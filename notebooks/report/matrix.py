@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from docvxqa.analysis import QUESTION, QUESTIONS, STRESS_SET, deciding, estimate, score_of
-from docvxqa.analysis.differences import signed
 from docvxqa.analysis.statistics import ALPHA
 from docvxqa.core.settings import EvaluateSettings
 from docvxqa.data.generated import GENERATED
@@ -17,14 +16,13 @@ from docvxqa.store.rows import read_csv, read_rows
 from docvxqa.study.labels import PAPERS_OWN
 from docvxqa.study.plan import read_manifest
 
-from audit.effects import with_start
 from report.names import READERS, set_name
 from report.verdicts import NUMBERS, Record
 
 Summary = dict[str, Any]
 SUMMARIES = "params/references"
 FIRST_WITH_ANSWERS = 3  # a format version
-SHOWN = ("id", "question", "verdict", "evidence", "effect", "metric", "stage", "n", *NUMBERS)
+SHOWN = ("id", "question", "verdict", "caveat", "evidence", "effect", "metric", "stage", "n", *NUMBERS)
 
 
 def headline(rows: pd.DataFrame, area: float) -> str:
@@ -54,47 +52,16 @@ def scores_by_seed(rows: pd.DataFrame) -> list[float]:
     return masked.groupby("seed")[score_of(rows)].mean().round(6).tolist()
 
 
-def vanished_masks(audited: pd.DataFrame) -> dict[str, str]:
-    """Under Eq. 3's weights a mask can vanish for good. One such run would pass for the cost of all."""
-    if not (pair := with_start(audited, "gamma-beta", "cut")):
+def with_other_seeds(folder: Path, verdicts: Sequence[Record]) -> dict[str, str]:
+    """A caveat for each claim whose verdict differs in the committed runs with other seeds."""
+    if not (runs := sorted(folder.parent.glob(f"{folder.name}-seeds-*/report/claims.csv"))):
         return {}
-    literal, code = (side.groupby("seed")[[score_of(side), "pixel_ratio"]].mean() for side in pair)
-    vanished = literal.pixel_ratio < literal.pixel_ratio.max() / 10
-    if not vanished.any():
-        return {}
-    changes = (literal - code).loc[literal.index[~vanished]].iloc[:, 0]
-    least, most = (signed(change, digits=2) for change in (changes.max(), changes.min()))
-    told = f"In {vanished.sum()} of the {len(vanished)} runs the mask vanished, which widens the interval."
-    return {"gamma-beta": f"{told} The others change it by {least} to {most}.", "gamma-beta-area": told}
-
-
-def better_from_scratch(verdicts: Sequence[Record]) -> dict[str, str]:
-    """The warm start is ours, so what Eq. 3 adds to it must not pass for all that Eq. 3 can do."""
-    shown = [found for record in verdicts if record["id"] == "adds-to-teacher" for found in record["differences"]]
-    for found in shown:
-        if found["comparison"] == "S+M+TI − cold" and found["high"] < 0:
-            more = -found["difference"]
-            return {"adds-to-teacher": f"Training from scratch, as the paper does, gains {more:.2f} more."}
-    return {}
-
-
-def caveats(folder: Path, verdicts: Sequence[Record]) -> dict[str, str]:
-    """For each claim whose verdict differs in the committed runs with other seeds, or whose effect's size misleads."""
-    found = {
-        record["id"]: "Its interval is wide, so the effect may be far smaller."
+    others = pd.concat(map(read_csv, runs)).groupby("id").verdict.unique()
+    return {
+        record["id"]: f"With other seeds it was {' or '.join(others[record['id']])}."
         for record in verdicts
-        if record["verdict"] in ("supported", "contradicted")
-        and min(abs(record["low"]), abs(record["high"])) < abs(record["difference"]) / 4
+        if record["id"] in QUESTIONS and set(others[record["id"]]) != {record["verdict"]}
     }
-    found |= better_from_scratch(verdicts)
-    if (path := folder / "discrepancies" / "rows.parquet").exists():
-        found |= vanished_masks(read_rows(path))
-    if runs := sorted(folder.parent.glob(f"{folder.name}-seeds-*/report/claims.csv")):
-        others = pd.concat(map(read_csv, runs)).groupby("id").verdict.unique()
-        for record in verdicts:
-            if record["id"] in QUESTIONS and set(seen := others[record["id"]]) != {record["verdict"]}:
-                found[record["id"]] = f"With other seeds it was {' or '.join(seen)}."
-    return found
 
 
 def summary_of(folder: Path, verdicts: Sequence[Record]) -> Summary:
@@ -115,8 +82,8 @@ def summary_of(folder: Path, verdicts: Sequence[Record]) -> Summary:
         "headline": headline(rows, EvaluateSettings(**settings["evaluate"]).middle_area),
         "survives": survival(rows),
         "by_seed": scores_by_seed(rows),
-        "caveats": caveats(folder, verdicts),
-        "verdicts": {record["id"]: {name: record[name] for name in SHOWN} for record in verdicts},
+        "caveats": with_other_seeds(folder, verdicts),
+        "verdicts": {record["id"]: {name: record.get(name) for name in SHOWN} for record in verdicts},
     }
 
 

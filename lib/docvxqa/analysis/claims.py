@@ -57,6 +57,7 @@ class Claim:
     compares: tuple[str, ...] = ("S+M+TI",)  # the objectives whose training must have converged
     paper: Callable[[Lookup], float] | None = None  # the paper's own value of the deciding difference
     readings: bool = False  # its differences are readings of one vague statement, so they must agree
+    caveat: Callable[[pd.DataFrame], str] | None = None  # a sentence that follows the answer wherever it is printed
 
     def measured(self, rows: pd.DataFrame, footing: Footing) -> Finding:
         """What the rows say, before any control is asked."""
@@ -72,8 +73,8 @@ class Claim:
             found = replace(
                 found, untestable_because="the paper can be read in two ways, and they give different answers"
             )
-        why = self.why(rows) if self.why and found.differences else ""
-        return replace(found, notes=(why,) * bool(why))
+        why, caveat = (tell(rows) if tell and found.differences else "" for tell in (self.why, self.caveat))
+        return replace(found, notes=(why,) * bool(why), own_caveat=caveat)
 
     def needed_controls(self, controls: pd.DataFrame, sets: list[str]) -> pd.DataFrame:
         """A control speaks for the model wherever it was measured, but for the stress set, which is made to fail."""

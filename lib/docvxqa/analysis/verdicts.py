@@ -9,6 +9,7 @@ from docvxqa.analysis.answers import MORE_QUESTIONS, QUESTIONS, answer
 from docvxqa.analysis.differences import Difference, Verdict, differences_table, metric_name, signed
 
 LEAST_FAVOURABLE = ("untestable", "contradicted", "negligible", "not-seen", "inconclusive", "supported")
+WIDE = "Its interval is wide, so the effect may be far smaller."
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Finding:
     paper_effect: float | None = None
     stand_in: bool = True
     notes: tuple[str, ...] = ()  # whole sentences that follow the numbers
+    own_caveat: str = ""  # what the claim's answer would mislead without
 
     @property
     def needed(self) -> list[Difference]:
@@ -39,10 +41,21 @@ class Finding:
         return (QUESTIONS | MORE_QUESTIONS).get(self.id, f"Does this hold? {self.claim}")
 
     @property
+    def caveat(self) -> str:
+        if self.verdict == "untestable":
+            return ""
+        found = self.needed[0].estimate
+        is_vague = min(map(abs, found.interval())) < abs(found.value) / 4
+        wide = WIDE if is_vague and self.verdict in ("supported", "contradicted") else ""
+        return f"{self.own_caveat} {wide}".strip()
+
+    @property
     def answer(self) -> str:
+        """It ends with its caveat, so that nothing can print the one without the other."""
         if self.untestable_because or not self.needed:
             return f"This run cannot tell: {self.untestable_because or 'it has no rows that could test this'}."
-        return answer(self.needed[0], self.verdict, self.paper_effect, self.stand_in, len(self.needed))
+        told = answer(self.needed[0], self.verdict, self.paper_effect, self.stand_in, len(self.needed))
+        return f"{told} {self.caveat}".strip()
 
     @property
     def evidence(self) -> str:
@@ -67,6 +80,7 @@ class Finding:
         table = differences_table(self.differences).assign(decides=[d.needed for d in self.differences])
         return {
             **{name: getattr(self, name) for name in ("id", "question", "claim", "verdict", "answer", "evidence")},
+            "caveat": self.caveat,
             **deciding,
             "paper_effect": self.paper_effect,
             "n": self.needed[0].estimate.questions if self.needed else None,

@@ -18,6 +18,7 @@ MEANINGS = {  # of the flips from `corrected` whose name does not tell which way
     "paper": "whole recipe",
     "released": "whole recipe",
 }
+WHAT_TRAINS = {"decoder-frozen": "both train", "encoder-frozen": "neither trains", "decoder-alone": "decoder alone"}
 
 
 def label(arm: str, start: str = "corrected") -> str:
@@ -43,16 +44,16 @@ def freezing_views(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """At the deciding areas, or else at the headline threshold."""
     masked = rows[rows.area.notna()] if rows.area.notna().any() else rows[rows.k.notna()]
     return {
-        "whole page": rows[rows.method == "unmasked-trained"],
-        "masked, by its own": masked[masked.judge == "trained"],
-        "masked, by the base": masked[masked.judge == "base"],
+        "Whole page": rows[rows.method == "unmasked-trained"],
+        "Masked, read by its own model": masked[masked.judge == "trained"],
+        "Masked, read by the base model": masked[masked.judge == "base"],
     }
 
 
 def freezing_table(rows: pd.DataFrame) -> pd.DataFrame:
     return differences_table(
         [
-            against(f"{label(arm)}: {name}", view[view.arm == arm], view[view.arm == "corrected"], score_of(rows))
+            against(f"{name}: {WHAT_TRAINS[arm]}", view[view.arm == arm], view[view.arm == "corrected"], score_of(rows))
             for name, view in freezing_views(rows).items()
             for arm in FREEZING
             if arm in set(view.arm)
