@@ -114,6 +114,16 @@ def test_each_part_s_gradient_is_clipped_by_itself_and_a_short_one_is_left_whole
     assert sorted(lengths(between)) == pytest.approx([shorter, between], rel=1e-4)
 
 
+def test_clipping_does_not_shorten_the_gradients_that_the_released_code_keeps(examples):
+    def kept(clip_norm):
+        run = new_run(ReaderSettings(), Recipe(no_zero_grad=True), 16, seed=0)
+        optimiser = training.new_optimiser(run, TrainSettings(clip_norm=clip_norm))
+        training.take_step(run, optimiser, examples[:2], EVIDENCE, 2)
+        return torch.cat([weight.grad.flatten() for weight in run.head.parameters()])
+
+    assert kept(None).norm() > 1e-3 and torch.equal(kept(1e-3), kept(None))
+
+
 def test_a_frozen_encoder_is_checkpointed_too(examples):
     run, passes = new_run(ReaderSettings(gradient_checkpointing=True), Recipe(encoder_frozen=True), 16, seed=0), []
     run.reader.encoder.encoder.layer[0].attention.register_forward_pre_hook(lambda *_: passes.append(1))

@@ -78,6 +78,22 @@ def rate_share(settings: TrainSettings, step: int, steps: int) -> float:
     return rising * (1 - (step - 1) / steps) if settings.decay else rising
 
 
+def clipped_step(optimiser: torch.optim.Optimizer) -> None:
+    """A mask that just hides one answer has a gradient of a hundred times the usual length.
+
+    Copies are clipped, so that a recipe which never clears its gradients goes on adding to the whole ones.
+    """
+    groups = [group for group in optimiser.param_groups if group["clip_norm"]]
+    whole = {weight: weight.grad for group in groups for weight in group["params"]}
+    for weight, gradient in whole.items():
+        weight.grad = gradient.clone()
+    for group in groups:
+        torch.nn.utils.clip_grad_norm_(group["params"], group["clip_norm"])
+    optimiser.step()
+    for weight, gradient in whole.items():
+        weight.grad = gradient
+
+
 def take_step(
     run: Run,
     optimiser: torch.optim.Optimizer,
@@ -95,10 +111,7 @@ def take_step(
         if weight.grad is None:  # this process had no pass to make
             weight.grad = torch.zeros_like(weight)
     average_across_processes([weight.grad for weight in parts.parameters() if weight.grad is not None])
-    for group in optimiser.param_groups:
-        if group["clip_norm"]:  # a mask that just hides one answer has a gradient of a hundred times the usual length
-            torch.nn.utils.clip_grad_norm_(group["params"], group["clip_norm"])
-    optimiser.step()
+    clipped_step(optimiser)
     gradient_clearing_of(run.recipe)(optimiser)
     run.parts().eval()
     return losses
