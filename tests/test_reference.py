@@ -7,7 +7,7 @@ import re
 import pandas as pd
 import pytest
 from conftest import ROOT
-from docvxqa.analysis import QUESTIONS, compare, deciding
+from docvxqa.analysis import QUESTIONS, STRESS_SET, compare, deciding
 from docvxqa.analysis.claims import Footing, read_controls
 from docvxqa.analysis.paper import read_paper_values
 from docvxqa.core.columns import ARM, METRICS
@@ -113,6 +113,18 @@ def test_the_deciding_rows_give_minis_printed_interval():
     found = compare(rows[rows.method == "docvxqa"], rows[rows.method == "prior"], "survives")
     printed = pd.read_csv(REFERENCE / "mini/report/claims.csv").set_index("id").loc["explains-the-model"]
     assert found.interval() == pytest.approx((printed.low, printed.high))
+
+
+@pytest.mark.parametrize("name", ["mini-seeds-10-14", "mini-seeds-15-19"])
+def test_other_seeds_train_as_mini_does_pass_its_controls_and_give_its_verdicts(name):
+    runs = [REFERENCE / "mini", REFERENCE / name]
+    ours, others = (read_manifest(run / "controls")["settings"]["train"] for run in runs)
+    assert ours == load_settings("mini").train.model_dump(mode="json") == others | {"seeds": ours["seeds"]}
+    assert len({*ours["seeds"], *others["seeds"]}) == 10
+    controls = pd.concat(map(read_controls, runs)).dropna(subset="bound")
+    assert controls[controls.dataset != STRESS_SET].passed.eq(True).all()
+    first, second = (pd.read_csv(run / "report/claims.csv").set_index("id").verdict[list(QUESTIONS)] for run in runs)
+    assert first.equals(second)
 
 
 def test_a_pilot_has_rows_and_a_report_and_no_verdict():

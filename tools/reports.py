@@ -61,12 +61,11 @@ def with_difference(claims: pd.DataFrame) -> pd.Series:
 
 
 def seeds_table(folder: Path) -> pd.DataFrame:
-    """The claims whose verdicts differ between the runs."""
+    """The claims that some run could test."""
     runs = [folder, *sorted(folder.parent.glob(f"{folder.name}-seeds-*"))]
     claims = {run.name: read_csv(run / "report/claims.csv").set_index("id").loc[list(QUESTIONS)] for run in runs}
-    differs = pd.DataFrame({name: own.verdict for name, own in claims.items()}).nunique(axis=1) > 1
     table = pd.DataFrame({f"`{name}`": with_difference(own) for name, own in claims.items()})
-    return table[differs].rename_axis("Claim").reset_index()
+    return table[table.ne("untestable").any(axis=1)].rename_axis("Claim").reset_index()
 
 
 def by_seed_table(folder: Path) -> pd.DataFrame:
