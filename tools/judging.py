@@ -56,12 +56,11 @@ def audit_files(folder: Path, rows: pd.DataFrame, manifest: dict) -> Files:
         "gold_answer": effects.gold_answer_table(rows, start, sees_gold),
     }
     files = {f"{name}.csv": csv_bytes(table) for name, table in tables.items()}
-    if files["effects.csv"] != (folder / "effects.csv").read_bytes():
-        caption = with_counts(manifest.get("setup", ""), rows)
-        drawn = tables["effects"][tables["effects"].id.isin(rows.arm)]
-        files["chart.png"] = png(captioned(forest(drawn), caption))
-        if len(tables["freezing"]):
-            files["freezing.png"] = png(captioned(forest(tables["freezing"], 4.4), caption))
+    caption = with_counts(manifest.get("setup", ""), rows)
+    drawn = tables["effects"][tables["effects"].id.isin(rows.arm)]
+    files["chart.png"] = png(captioned(forest(drawn), caption))
+    if len(tables["freezing"]):
+        files["freezing.png"] = png(captioned(forest(tables["freezing"], 4.4), caption))
     return files
 
 
