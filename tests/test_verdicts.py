@@ -10,7 +10,7 @@ import pytest
 from conftest import ROOT
 from docvxqa.analysis import QUESTIONS
 from docvxqa.analysis.claims import CONTROL_COLUMNS, MASK, Footing, read_controls
-from docvxqa.analysis.differences import Difference, difference
+from docvxqa.analysis.differences import Difference, difference, signed
 from docvxqa.analysis.paper import read_paper_values
 from docvxqa.analysis.statistics import Estimate
 from docvxqa.analysis.summary import summarise
@@ -391,3 +391,7 @@ def test_effects_are_ranked_and_an_idle_switch_has_words_not_a_zero():
     table = ranked_effects(effects_table(rows, "start", {"idle": "not exercised: no padding"})).set_index("arm")
     assert list(table.index) == ["large", "small", "idle"] and table.ANLS["large"].startswith("-0.200")
     assert (table.ANLS["idle"], table.note["idle"]) == ("", "not exercised: no padding")
+
+
+def test_an_interval_that_only_just_holds_zero_is_printed_so():
+    assert [signed(value) for value in (-0.0002, 0.0002, 0.3 - 0.1 * 3)] == ["−0.000", "+0.000", "+0.000"]

@@ -32,7 +32,9 @@ def metric_name(metric: str) -> str:
 
 
 def signed(value: float, is_ratio: bool = False, digits: int = 3) -> str:
-    return (f"{value:+z.0%}" if is_ratio else f"{value:+z.{digits}f}").replace("-", "−")
+    """A small value keeps its sign, which shows whether an interval holds zero."""
+    value = 0 if abs(value) < 1e-9 else value  # but rounding noise has none
+    return (f"{value:+.0%}" if is_ratio else f"{value:+.{digits}f}").replace("-", "−")
 
 
 @dataclass(frozen=True)
