@@ -112,7 +112,8 @@ def effects_sentence(effects: pd.DataFrame) -> str:
     measured = effects[effects.difference.notna()]
     detected = measured[measured.detected != "no"].metric.value_counts()
     counts = ", ".join(f"{metric} for {detected.get(metric, 0)}" for metric in measured.metric.unique())
-    return f"Of the {measured.comparison.nunique()} measured arms, a change is detected in {counts}."
+    arms = measured.comparison.nunique()
+    return f"Of the {arms} measured arm{'s' * (arms > 1)}, a change is detected in {counts}."
 
 
 def short_table(folder: Path, stage: str, choose: EvaluateSettings) -> pd.DataFrame:

@@ -71,7 +71,8 @@ def bars(
     names: Callable[[str], str] | None = None,
 ) -> Figure:
     ys = [y for y in ys if y in table]
-    figure, axes = panels(1, len(ys), width=max(2.6, 0.25 * len(table)), sharey=True)
+    width = min(max(2.6, 0.25 * len(table)), 3.75)  # a wider chart is shrunk to the page, and its labels with it
+    figure, axes = panels(1, len(ys), width=width, sharey=True)
     for panel, y in zip(axes[0], ys, strict=True):
         palette = looks(list(table[hue].unique()))["palette"]
         sns.barplot(table, x=x, y=y, hue=hue, errorbar=None, saturation=1, palette=palette, ax=panel)
