@@ -39,6 +39,11 @@ def test_every_file_is_the_one_that_its_run_made(stage):
     assert "/" not in (manifest.get("settings", {}).get("run") or "")
 
 
+def test_no_executed_notebook_names_a_folder_of_the_machine_that_ran_it():
+    folders = [re.findall(r'"out": "(.*)"', path.read_text(encoding="utf-8")) for path in REFERENCE.rglob("*.ipynb")]
+    assert {folder for found in folders for folder in found} == {"outputs"}
+
+
 @pytest.mark.parametrize("stage", [s for s in stages_with("rows.parquet") if not re.match("mini|.*showcase", s)])
 def test_no_answer_from_a_real_page_is_committed(stage):
     assert read_rows(REFERENCE / stage / "rows.parquet").prediction.str.fullmatch("[0-9a-f]{4}").all()
