@@ -19,7 +19,7 @@ from docvxqa.study.writing import verdict_file
 
 from audit import effects
 from audit.arms import plan_arms
-from audit.committed import with_counts
+from audit.committed import setup_of
 from controls import controls_table, parts_table
 from report.charts import CHARTED, table_chart
 from tools.stated_claims import stated_claims, stated_in
@@ -56,7 +56,7 @@ def audit_files(folder: Path, rows: pd.DataFrame, manifest: dict) -> Files:
         "gold_answer": effects.gold_answer_table(rows, start, sees_gold),
     }
     files = {f"{name}.csv": csv_bytes(table) for name, table in tables.items()}
-    caption = with_counts(manifest.get("setup", ""), rows)
+    caption = setup_of("discrepancies", manifest.get("setup", ""), rows)
     drawn = tables["effects"][tables["effects"].id.isin(rows.arm)]
     files["chart.png"] = png(captioned(forest(drawn), caption))
     if len(tables["freezing"]):
@@ -81,7 +81,7 @@ def charts_of(stage: str, rows: pd.DataFrame, setup: str) -> Files:
         return {}
     chart = table_chart(stage, summarise(rows))
     vector = {"chart.pdf": rendered(chart, "pdf")} if stage.startswith("table") else {}
-    return vector | {"chart.png": png(captioned(chart, with_counts(setup, rows)))}
+    return vector | {"chart.png": png(captioned(chart, setup_of(stage, setup, rows)))}
 
 
 def judge_again(folder: Path, root: Path, pilot: bool) -> None:

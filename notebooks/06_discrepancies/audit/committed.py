@@ -14,12 +14,15 @@ from docvxqa.show.style import png
 from docvxqa.store.rows import read_rows
 from docvxqa.study.labels import PAPERS_OWN
 from docvxqa.study.plan import read_manifest
+from docvxqa.study.stages import STAGES
 from IPython.display import Image, Markdown
 from matplotlib.figure import Figure
 
 
-def with_counts(setup: str, rows: pd.DataFrame) -> str:
-    """A manifest counts the profile's test questions, and a stage may have asked fewer."""
+def setup_of(stage: str, setup: str, rows: pd.DataFrame) -> str:
+    """A manifest describes the profile, and a stage may have asked fewer questions, or varied the training."""
+    if training := STAGES[stage].training:
+        setup = re.sub(r"Recipe: .*?\. ", f"Recipe: {training}. ", setup)
     for name, count in rows.groupby("dataset").question_id.nunique().items():
         setup = re.sub(rf"({re.escape(str(name))} \([^()]*?n = )\d+", rf"\g<1>{count}", setup)
     return setup
@@ -43,7 +46,7 @@ class CommittedAudit:
         """The questions are not committed. The rows count them."""
 
     def setup_for(self, examples: None) -> Markdown:
-        return Markdown(with_counts(self.manifest["setup"], self.read_rows(self.stage)))
+        return Markdown(setup_of(self.stage, self.manifest["setup"], self.read_rows(self.stage)))
 
     def judge(self, claim: Claim, rows: pd.DataFrame) -> Finding:
         stand_in = PAPERS_OWN not in self.manifest["setup"]
