@@ -1,7 +1,7 @@
 """The eight controls. Each shows the set-up an effect that is known to be there, and says whether it is seen.
 
-A control fails when its whole 95% interval lies beyond its bound, so that chance alone seldom fails one. On real pages,
-a judge's bounds are shares of its score on whole pages.
+A control passes when its estimate is on the right side of its bound, and fails when its whole 95% interval lies beyond
+it. One that does neither has not been measured. On real pages, a judge's bounds are shares of its score on whole pages.
 """
 
 from collections.abc import Iterator, Sequence
@@ -35,12 +35,14 @@ class Part:
         value, low, high = self.offset + np.array([self.found.value, *self.found.interval()])
         if self.id.startswith("judge"):  # a score, whose paired interval was moved by the offset
             low, high = np.clip([low, high], 0, 1)
-        passes = {
-            "≥": high >= self.bound,
-            "≤": low <= self.bound,
-            "within ±": low <= self.bound and high >= -self.bound,
-        }
-        passed = None if np.isnan(self.bound) else bool(passes[self.relation])
+        least, most = {"≥": (self.bound, np.inf), "≤": (-np.inf, self.bound), "within ±": (-self.bound, self.bound)}[
+            self.relation
+        ]
+        passed = None
+        if not np.isnan(self.bound) and least - 1e-9 <= value <= most + 1e-9:
+            passed = True
+        elif high < least or low > most:
+            passed = False
         return vars(self) | {"value": value, "low": low, "high": high, "passed": passed}
 
 
@@ -86,7 +88,7 @@ def learnable_parts(rows: pd.DataFrame) -> Iterator[Part]:
 def converged_parts(rows: pd.DataFrame) -> Iterator[Part]:
     """For each objective, how far the second half of training moved the scores that its claims report."""
     for (objective, at_cut), own in rows.groupby(["objective", rows.cut.notna()], sort=False):
-        metric = "accuracy" if objective in ("S", "S+M", "cold") else score_of(rows)
+        metric = "accuracy" if objective in ("S", "S+M") else score_of(rows)
         change = compare(own[own.view == "end"], own[own.view == "halfway"], metric)
         name = f"change in {metric} {'at the cut' if at_cut else 'at equal area'}"
         yield Part("converged", name, change, "within ±", MARGIN, objective=objective)
@@ -122,7 +124,8 @@ def controls_table(parts: pd.DataFrame) -> pd.DataFrame:
     """One line for each control, data set and objective: that of its weakest part."""
     value = parts.value.where(parts.relation != "within ±", parts.value.abs())
     room = (value - parts.bound) * parts.relation.eq("≥").map({True: 1, False: -1}) / parts.bound.abs()
-    ranked = parts.assign(room=room).sort_values(["passed", "room"], kind="stable")
+    standing = parts.passed.astype(float).fillna(0.5)  # one that is not measured comes between failed and passed
+    ranked = parts.assign(standing=standing, room=room).sort_values(["standing", "room"], kind="stable")
     return ranked.drop_duplicates(["id", "dataset", "objective"]).sort_index()[CONTROL_COLUMNS]
 
 

@@ -3,13 +3,16 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
+import pandas as pd
 import torch
 from docvxqa.core.grid import Box
 from docvxqa.core.reader import Reader
 from docvxqa.experiment.explainers import noise, true_evidence
 from docvxqa.method.postprocess import Maps, equal_area
 from docvxqa.models.words import WordReader
-from docvxqa.notebook import UNMASKED, Batch, Example, Explainer, Grid, Selection
+from docvxqa.notebook import UNMASKED, Batch, Example, Explainer, Grid, Selection, docvxqa
+from docvxqa.recipes import Recipe
+from docvxqa.study.study import Study
 
 RANDOM_SHARE = 0.25  # of the page, beside the evidence
 DAMAGE = 0.5  # noise on each of the decoder's matrices, as a share of its standard deviation
@@ -43,6 +46,27 @@ def can_show(view: str, example: Example) -> bool:
     if "values" in view:
         return bool(example.rival_boxes)
     return "labels" not in view or bool(example.label_boxes)
+
+
+def judge_views(study: Study, labelled: Sequence[Example], recipe: Recipe) -> pd.DataFrame:
+    """What the base model, reading as this recipe does, answers from each view."""
+    parts = []
+    for view, (explainer, selection) in VIEWS.items():
+        if examples := [example for example in labelled if can_show(view, example)]:
+            options = {"examples": examples, "recipe": recipe, "control": "judge", "view": view}
+            parts.append(study.evaluate(explainer, [selection], **options))  # type: ignore[arg-type]
+    return pd.concat(parts).assign(strict=study.settings.controls.giveaway)
+
+
+def end_and_halfway(study: Study, objective: str, recipe: Recipe, seed: int) -> pd.DataFrame:
+    """A run's scores on validation pages, with its final weights and with those from half time."""
+    areas = [Selection(area=area) for area in study.deciding_areas] if objective == "S+M+TI" else []
+    parts = []
+    for view in ("end", "halfway"):
+        run = study.run(objective, recipe, seed, halfway=view == "halfway")
+        options = {"run": run, "examples": study.held_out, "control": "converged", "objective": objective, "view": view}
+        parts.append(study.evaluate(docvxqa(run), areas, [Selection(cut=0.5)], **options))  # type: ignore[arg-type]
+    return pd.concat(parts)
 
 
 def teacher_scores(batch: Batch, maps: Maps, area: float) -> dict[str, Sequence[float]]:

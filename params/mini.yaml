@@ -8,11 +8,10 @@ train:  # the rates and the clipping are chosen by Eq. 3 on validation pages
   seeds: [0, 1, 2, 3, 4]
   steps: 150
   reader_lr: 1e-5
-  head_lr: 2e-3
-  cold_lr: 8e-3
+  head_lr: 8e-3
   decay: true
   clip_norm: 2
   checks: 3
 # 2% is two patches, the least that can hold a label and its value.
-evaluate: {thresholds: [0.7, 0.8, 0.9], areas: [0.02, 0.1, 0.25], slow_questions: 100}
+evaluate: {areas: [0.02, 0.1, 0.25], slow_questions: 100}
 explain: {threshold: 0.97}

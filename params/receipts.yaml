@@ -10,18 +10,14 @@ train:
   steps: 80
   batch_size: 3
   reader_lr: 3e-4
-  head_lr: 1e-3  # the head's rates, the ramp and the clipping are chosen by Eq. 3 on validation pages
-  cold_lr: 1e-2
+  head_lr: 1e-2  # the head's rate, the ramp and the clipping are chosen by Eq. 3 on validation pages
   ramp_steps: 10
   decay: true
   clip_norm: 10
   checks: 1
   save_every: 40
 evaluate:
-  thresholds: [0.7]
-  baseline_thresholds: [0.5]
   areas: [0.05, 0.1, 0.2]
-  ks: [1, 2, 3, 10]
   batch_size: 50
   masks_per_pass: 400
   slow_questions: 100

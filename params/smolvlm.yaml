@@ -18,10 +18,7 @@ train:
   checks: 2
   save_every: 10
 evaluate:
-  thresholds: [0.7]
-  baseline_thresholds: [0.5]
   areas: [0.1, 0.25]
-  ks: [1, 3, 10]
   batch_size: 1
   masks_per_pass: 1
   rivals: [answer-lookup, relative-attention, prior-said]  # the other two would add 48 passes of the language model to each question

@@ -15,7 +15,7 @@ train:
   decay: true
   checks: 1
   save_every: 20
-evaluate: {thresholds: [0.7, 0.9], baseline_thresholds: [0.5], areas: [0.02, 0.05, 0.1], ks: [1, 2, 3, 5, 10], batch_size: 48, masks_per_pass: 400, slow_questions: 144}
+evaluate: {areas: [0.02, 0.05, 0.1], batch_size: 48, masks_per_pass: 400, slow_questions: 144}
 discrepancies: {train: named, questions: 144}
 fidelity: {questions: 144, evidence_questions: 432, train: false, causal_rivals: [raw-attention], randomised: [1.0]}
 explain: {threshold: 0.97}

@@ -202,13 +202,23 @@ def test_an_audit_that_read_nothing_fails(tmp_path):
 
 
 def test_every_switch_has_an_arm_and_the_default_trains_only_the_main_ones():
-    switches = list(DISCREPANCIES)[:17]
-    assert set(switches) <= set(FLIPS) and all(switch.replace("-", "_") in Recipe.model_fields for switch in switches)
+    flipped = {field for changes in FLIPS.values() for field in changes}
+    assert {switch.replace("-", "_") for switch in list(DISCREPANCIES)[:17]} <= flipped <= set(Recipe.model_fields)
     trained = {arm.name: arm.seeds for arm in plan_arms(load_settings("mini")) if arm.trains and not arm.left_out}
-    judged = ["corrected", "decoder-frozen", "gamma-beta", "warm-start"]
+    judged = ["corrected", "decoder-trains", "gamma-beta"]
     main = [*judged, "encoder-frozen", "decoder-alone"]
-    assert trained == dict.fromkeys([*main, "paper", "released"], [0]) | dict.fromkeys(judged, [0, 1, 2, 3, 4])
+    assert trained == dict.fromkeys([*main, "paper"], [0]) | dict.fromkeys(judged, [0, 1, 2, 3, 4]) | {
+        "released": [0, 1, 2]
+    }
     named = {arm.name: arm.seeds for arm in plan_arms(load_settings("words")) if arm.trains and not arm.left_out}
-    assert named == dict.fromkeys(judged[:3], [0, 1, 2])
+    assert named == dict.fromkeys(judged, [0, 1, 2])
     everything = plan_arms(load_settings("mini", ["discrepancies.train=all"]))
     assert all(not arm.left_out and len(arm.seeds) == (5 if arm.name in main else 3) for arm in everything)
+
+
+def test_an_arm_that_takes_a_quirk_away_says_so():
+    arms = {
+        arm.name: arm.recipe
+        for arm in plan_arms(load_settings("mini", ["recipe=released", "discrepancies.train=none"]))
+    }
+    assert "gold-answer-mask" not in arms and not arms["without-gold-answer-mask"].gold_answer_mask

@@ -120,6 +120,12 @@ def test_a_control_with_nothing_to_measure_does_not_pass(examples):
     assert all(probes.can_show(view, examples[0]) for view in probes.VIEWS)
 
 
+def test_a_control_on_the_wrong_side_of_its_bound_never_passes_however_wide_its_interval():
+    rows = made_up(documents=1, seeds=[-1], control="teacher", labels_touched=0.0, on_labels=1.0, on_rivals=0.1)
+    (line,) = controls.controls_table(controls.parts_table(rows)).itertuples()
+    assert (line.value, line.bound) == (0, 0.9) and line.high > 0.9 and pd.isna(line.passed)
+
+
 def test_a_controls_line_is_its_weakest_part():
     lines = [("forms", 9, 2, True), ("forms", 0.95, 0.9, True), ("faded", 0.95, 0.9, True), ("faded", 1, 2, False)]
     parts = pd.DataFrame(lines, columns=["dataset", "value", "bound", "passed"])

@@ -10,17 +10,17 @@ from docvxqa.store.rows import read_rows
 from report.published import SHIPPED, check_judge, rows_to_ship, shipped_rows
 
 
-def test_the_look_up_as_a_users_own_differs_in_nothing_from_the_references(study_copy):
-    (study_copy / "mine.py").write_text("from docvxqa.experiment.rivals import answer_lookup as my_lookup")
-    result = make("evaluate", "QUESTIONS=45", "SET=evaluate.explainers=[mine:my_lookup]", folder=study_copy)
+def test_relative_attention_as_a_users_own_differs_in_nothing_from_the_references(study_copy):
+    (study_copy / "mine.py").write_text("from docvxqa.experiment.rivals import relative_attention as my_map")
+    result = make("evaluate", "QUESTIONS=45", "SET=evaluate.explainers=[mine:my_map]", folder=study_copy)
     folder = study_copy / "outputs/mini/evaluate"
-    assert ran(result) == ["evaluate"] and "my_lookup" in result.stdout and "Attention rollout" in result.stdout
-    assert set(read_rows(folder / "rows.parquet").method) == {"my_lookup"}
+    assert ran(result) == ["evaluate"] and "my_map" in result.stdout and "Attention rollout" in result.stdout
+    assert set(read_rows(folder / "rows.parquet").method) == {"my_map"}
     differences = pd.read_csv(folder / "comparison.csv").query("model == 'all'").set_index("rival")
     assert set(differences.index) == set(shipped_rows(ROOT, "mini").method) - {"unmasked-base"}
     assert set(differences.n) == {30}
-    assert (differences.difference["answer-lookup"] == 0).all() and (differences.difference["random"] > 0.5).all()
-    assert r"my\_lookup" in (folder / "table.tex").read_text() and (folder / "chart.pdf").read_bytes()[:4] == b"%PDF"
+    assert (differences.difference["relative-attention"] == 0).all() and (differences.difference["random"] > 0.5).all()
+    assert r"my\_map" in (folder / "table.tex").read_text() and (folder / "chart.pdf").read_bytes()[:4] == b"%PDF"
 
 
 def test_another_judge_is_refused():

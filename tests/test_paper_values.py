@@ -4,8 +4,10 @@ import io
 import pandas as pd
 import pytest
 from conftest import ROOT
-from docvxqa.analysis.paper import beside_paper, read_paper_file, read_paper_values
+from docvxqa.analysis.paper import read_paper_file, read_paper_values
+from docvxqa.analysis.paper_tables import paper_table
 from docvxqa.core.errors import StudyError
+from test_verdicts import made_up
 
 TEXT = (ROOT / "params/paper_values.csv").read_text(encoding="utf-8")
 
@@ -53,13 +55,7 @@ def test_a_faulty_line_is_named(tmp_path, line, message):
 
 def test_a_completed_cell_is_picked_up_and_unknown_ones_stay_empty(tmp_path):
     paper = read(tmp_path, TEXT + "1,DocVQA,rollout,threshold=0.50,anls,0.123,derived,\n")
-    arms = [
-        ("forms", "rollout", "threshold=0.5"),
-        ("faded", "prior", "threshold=0.5"),
-        ("docvqa", "docvxqa", "threshold=0.7 k=2"),
-    ]
-    table = beside_paper(
-        pd.DataFrame(arms, columns=["dataset", "method", "setting"]).assign(threshold=0.7, k=2), paper, 1
-    )
-    assert table.paper_anls.tolist() == ["0.12†", "", ""] and not table.paper_accuracy.any()
-    assert table.paper_data_set.tolist() == ["DocVQA", "", ""]
+    rows = pd.concat(made_up(method, "threshold=0.5") for method in ("grad-cam", "rollout"))
+    table = paper_table(rows, paper, 1).set_index("method")
+    assert (table.paper_anls["rollout"], table.paper_derived["rollout"]) == (0.123, "anls")
+    assert table.paper_accuracy.isna().all() and pd.isna(table.paper_anls["grad-cam"])

@@ -20,7 +20,7 @@ from docvxqa.analysis import QUESTIONS
 from docvxqa.core.columns import ARM, COLUMNS, METRICS
 from docvxqa.core.errors import StudyError
 from docvxqa.core.recipe import OBJECTIVES
-from docvxqa.experiment.runs import load_run
+from docvxqa.experiment.runs import load_run, new_run
 from docvxqa.store.files import file_hash
 from docvxqa.store.profiles import load_settings
 from docvxqa.store.rows import read_rows, write_rows
@@ -95,7 +95,7 @@ def test_the_numbered_notebooks_import_at_most_ten_of_the_librarys_modules():
 def test_a_failed_control_withholds_its_claims_verdicts_by_name(study):
     controls = pd.read_csv(study / "outputs/smoke/controls/controls.csv")
     assert list(controls)[:5] == ["id", "dataset", "value", "bound", "passed"] and controls.id.nunique() == 8
-    assert set(controls[controls.id == "converged"].objective) == {"S", "S+M", "S+M+TI", "cold", "gamma-beta"}
+    assert set(controls[controls.id == "converged"].objective) == {"S", "S+M", "S+M+TI", "gamma-beta"}
     assert not controls[controls.id == "learnable"].passed.all()  # four steps teach nothing
     claims = pd.read_csv(study / "outputs/smoke/report/claims.csv").set_index("id")
     assert claims.verdict["beats-prior"] == "untestable" and "learnable on" in claims.answer["beats-prior"]
@@ -108,10 +108,10 @@ def test_a_run_ends_with_its_answers_its_agreement_and_its_report(study):
     assert "table1: not compared: there is no reference" in said and said.endswith("outputs/smoke/report/report.html\n")
 
 
-def test_table_2_tells_the_start_from_the_objective(study):
+def test_table_2_has_the_three_objectives_and_the_copy_of_the_prior(study):
     rows = read_rows(study / "outputs/smoke/table2/rows.parquet")
     masks = rows[rows.area == 0.25].groupby("method").kept.agg(tuple)
-    assert set(masks.index) == {"S", "S+M", "S+M+TI", "cold", "warm-only"} and masks.nunique() == 5
+    assert set(masks.index) == {"S", "S+M", "S+M+TI", "warm-only"} and masks.nunique() == 4
     (warm_only,) = study.glob("outputs/smoke/table2/runs/warm-only-*")
     assert not load_run(warm_only).history
 
@@ -133,11 +133,22 @@ def test_controls_can_be_measured_on_a_set_that_the_tables_leave_out(copy):
     assert table5.groupby("dataset").question_id.nunique().to_dict() == {"forms": 4, "invoices": 4}
 
 
+def test_the_default_recipe_trains_no_warm_step(study, monkeypatch, tmp_path):
+    monkeypatch.chdir(study)
+    opened = open_study("train", "smoke", [], "outputs")
+    recipe, training = opened.settings.recipe, opened.settings.train.model_copy(update={"steps": 1, "head_lr": 0})
+    at_random = new_run(opened.settings.reader, recipe, training.head_width, seed=0).head[0].weight
+    runs = [
+        opened.runs.trainer.train(recipe.but(**on), 0, training, tmp_path / "p") for on in ({}, {"warm_start": True})
+    ]
+    assert [run.head[0].weight.equal(at_random) for run in runs] == [True, False]
+
+
 def test_an_objective_without_the_prior_never_sees_it(study, monkeypatch, tmp_path):
     monkeypatch.chdir(study)
     opened, heads = open_study("train", "smoke", [], "outputs"), {}
     for objective, source in product(("S+M", "S+M+TI"), ("both", "evidence")):
-        recipe = opened.settings.recipe.but(**OBJECTIVES[objective], prior_source=source)
+        recipe = opened.settings.recipe.but(**OBJECTIVES[objective], prior_source=source, warm_start=True)
         training = opened.settings.train.model_copy(update={"steps": 1, "head_lr": 0})  # only a warm start moves it
         heads[objective, source] = opened.runs.trainer.train(recipe, 0, training, tmp_path / "progress").head[0].weight
     assert [heads[name, "both"].equal(heads[name, "evidence"]) for name in ("S+M", "S+M+TI")] == [True, False]
@@ -377,6 +388,8 @@ def test_a_folder_made_by_init_never_writes_into_the_package(copy, monkeypatch, 
         (["--profile=smolvlm", "--data=nowhere"], "data folder nowhere does not exist. Give DATA="),
         (["--profile=smolvlm"], "reads real pages. Give DATA="),
         (["--set=train.step=3"], "Did you mean 'train.steps'"),
+        (["--set=recipe.beta=1"], "could mean recipe.prior_weight or recipe.minimality_weight"),
+        (["--set=recipe.gamma=1"], "could mean recipe.prior_weight or recipe.minimality_weight"),
         (
             ["--profile=smoke", "--set=reader.model=./no/such/model"],
             "is no folder and cannot be downloaded.*Check the name",
@@ -402,4 +415,5 @@ def test_the_named_freezing_arm_alone_is_judged_in_all_three_ways_from_the_whole
     table = pd.read_csv(copy / "outputs/smoke/discrepancies/freezing/freezing.csv")
     assert len(table) == 3 and table.difference.notna().all()
     assert re.search(r"freezing: done in \d+ s \(rows measured: 0 of", said)
-    assert "(decoder-frozen: inconclusive)" in said and said.endswith("freezing/4_freezing.ipynb\n")
+    assert re.findall(r"\(([\w-]+): \w+\)$", said, re.MULTILINE) == ["decoder-frozen"]
+    assert said.endswith("freezing/4_freezing.ipynb\n")

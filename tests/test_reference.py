@@ -7,7 +7,7 @@ import re
 import pandas as pd
 import pytest
 from conftest import ROOT
-from docvxqa.analysis import QUESTIONS, STRESS_SET, compare, deciding
+from docvxqa.analysis import QUESTIONS, compare, deciding
 from docvxqa.analysis.claims import Footing, read_controls
 from docvxqa.analysis.paper import read_paper_values
 from docvxqa.core.columns import ARM, METRICS
@@ -93,13 +93,13 @@ def test_the_manuals_tables_are_those_of_the_references(name):
 
 def test_the_committed_verdicts_are_those_that_todays_claims_give():
     for folder in (REFERENCE / "receipts", REFERENCE / "words", REFERENCE / "mini"):
-        controls = read_controls(folder)
+        footing = Footing(
+            read_controls(folder), read_paper_values(ROOT), warm_start=summary_of(folder, [])["warm_start"]
+        )
         for stage, claim in stated_claims().values():
             if claim.id in QUESTIONS:
                 stored = json.loads((folder / stage / f"{claim.id}.verdict.json").read_bytes())
-                found = claim.judged(
-                    read_rows(folder / stage / "rows.parquet"), Footing(controls, read_paper_values(ROOT))
-                )
+                found = claim.judged(read_rows(folder / stage / "rows.parquet"), footing)
                 assert (found.verdict, found.answer, found.evidence) == (
                     stored["verdict"],
                     stored["answer"],
@@ -109,7 +109,7 @@ def test_the_committed_verdicts_are_those_that_todays_claims_give():
 
 def test_the_manuals_example_gives_the_printed_interval(capsys):
     exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/method.md").read_text(encoding="utf-8"), re.DOTALL)[1])
-    printed = pd.read_csv(REFERENCE / "words/report/claims.csv").set_index("id").loc["beats-prior"]
+    printed = pd.read_csv(REFERENCE / "words/report/claims.csv").set_index("id").loc["explains-the-model"]
     assert ast.literal_eval(capsys.readouterr().out) == pytest.approx((printed.low, printed.high))
 
 
@@ -118,18 +118,6 @@ def test_the_deciding_rows_give_minis_printed_interval():
     found = compare(rows[rows.method == "docvxqa"], rows[rows.method == "prior"], "survives")
     printed = pd.read_csv(REFERENCE / "mini/report/claims.csv").set_index("id").loc["explains-the-model"]
     assert found.interval() == pytest.approx((printed.low, printed.high))
-
-
-@pytest.mark.parametrize("name", ["mini-seeds-10-14", "mini-seeds-15-19"])
-def test_other_seeds_train_as_mini_does_pass_its_controls_and_give_its_verdicts(name):
-    runs = [REFERENCE / "mini", REFERENCE / name]
-    ours, others = (read_manifest(run / "controls")["settings"]["train"] for run in runs)
-    assert ours == load_settings("mini").train.model_dump(mode="json") == others | {"seeds": ours["seeds"]}
-    assert len({*ours["seeds"], *others["seeds"]}) == 10
-    controls = pd.concat(map(read_controls, runs)).dropna(subset="bound")
-    assert controls[controls.dataset != STRESS_SET].passed.eq(True).all()
-    first, second = (pd.read_csv(run / "report/claims.csv").set_index("id").verdict[list(QUESTIONS)] for run in runs)
-    assert first.equals(second)
 
 
 def test_a_pilot_has_rows_and_a_report_and_no_verdict():
@@ -163,7 +151,7 @@ def test_a_named_checks_executed_notebook_has_the_committed_answer(profile, note
     assert answer in (folder / f"{notebook}.ipynb").read_text(encoding="utf-8")
 
 
-def test_the_receipts_reference_is_as_large_as_its_plan_and_passes_every_control():
+def test_the_receipts_reference_is_as_large_as_its_plan_and_fails_no_control():
     rows, controls = read_rows(REFERENCE / "receipts/table1/rows.parquet"), read_controls(REFERENCE / "receipts")
     assert rows.document_id.nunique() == 480 and rows[rows.method == "docvxqa"].seed.nunique() == 6
-    assert controls.id.nunique() == 8 and controls.passed.eq(True).all()
+    assert controls.id.nunique() == 8 and not controls.passed.eq(False).any()

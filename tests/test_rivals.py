@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from docvxqa.core.settings import RIVALS, PriorSettings
+from docvxqa.data.words import words_of
 from docvxqa.experiment.context_cite import lasso
 from docvxqa.experiment.evaluation import Selection, evaluate_batch
 from docvxqa.experiment.own_explainers import from_function
-from docvxqa.experiment.rivals import occlusion, relative_attention, rival_functions
+from docvxqa.experiment.rivals import answer_lookup, occlusion, relative_attention, rival_functions
 from docvxqa.recipes.selecting import Rules
 
 
@@ -21,6 +22,14 @@ def test_each_finds_the_models_answer_without_seeing_the_gold_one(reader, exampl
     batch = reader.prepare([replace(example, answers=("never said",)) for example in examples])
     rows = evaluate_batch(batch, explainer, {"base": (reader, [Selection(area=area)])}, Rules(), 50)
     assert pd.DataFrame(rows).answer_recall.mean() > 0.8
+
+
+def test_the_look_up_keeps_the_answer_then_its_line_then_the_rest(reader, examples):
+    batch = reader.prepare(examples)
+    for example, grid, values in zip(examples, batch.grids, answer_lookup(batch, reader), strict=True):
+        answer, ink = (grid.coverage(boxes) > 0 for boxes in (example.answer_boxes, [w.box for w in words_of(example)]))
+        line = answer.any(1, keepdims=True) & ink
+        assert values[answer].min() > values[~answer].max() and values[line].min() > values[~line].max()
 
 
 def test_occlusion_is_the_same_for_a_reader_that_gives_only_a_mean_loss(reader, examples):

@@ -16,7 +16,7 @@ from bs4 import BeautifulSoup
 from docvxqa import explain
 from docvxqa.analysis.claims import read_controls
 from docvxqa.analysis.summary import summarise
-from docvxqa.core.columns import COLUMNS
+from docvxqa.core.columns import COLUMNS, METRICS
 from docvxqa.core.errors import StudyError
 from docvxqa.core.folders import WEIGHTS
 from docvxqa.core.recipe import Recipe
@@ -39,6 +39,7 @@ OLD = Path(__file__).with_name("format_1")
 (RUN,) = OLD.glob("train/runs/*.safetensors")
 SECOND = OLD.with_name("format_2")
 (SECOND_RUN,) = SECOND.glob("train/runs/*.safetensors")
+THIRD = OLD.with_name("format_3")
 EXAMPLE = generated_examples("forms", "test", 1)[0]
 
 
@@ -111,7 +112,7 @@ def test_a_run_is_refused_on_other_weights_and_accepted_on_a_copy_of_its_own(tmp
 def test_version_2_priors_runs_results_and_profiles_open(study_copy):
     maps = prior_lookup(read_priors([SECOND / "priors.safetensors"]))(EXAMPLE)
     assert maps.answer.shape == EXAMPLE.load_page.sheet.shape and maps.answer.max() == 1
-    assert len(load_run(SECOND_RUN).history) == 6 and load_run(SECOND_RUN).recipe == Recipe()
+    assert len(load_run(SECOND_RUN).history) == 6 and load_run(SECOND_RUN).recipe == Recipe(warm_start=True)
     assert explain(EXAMPLE.load_page(), EXAMPLE.question, run=SECOND_RUN).answer == EXAMPLE.gold
     assert not altered_outputs(SECOND / "table5")
     stored = pd.read_csv(SECOND / "table5/table.csv").filter(regex="^(?!.*_(low|high)$|arm$)")
@@ -128,6 +129,43 @@ def test_version_2_verdicts_are_withdrawn_and_its_rows_are_judged_again(tmp_path
     judge_again(folder, Path(), pilot=False)
     assert [record["id"] for record in read_verdicts(folder / "table5")] == ["k-monotone", "k3-best"]
     assert not altered_outputs(folder / "table5")
+
+
+def test_version_3_priors_runs_results_and_profiles_open(study_copy):
+    assert prior_lookup(read_priors([THIRD / "priors.safetensors"]))(EXAMPLE).answer.max() == 1
+    (run,) = THIRD.glob("train/runs/*.safetensors")
+    assert load_run(run).recipe == Recipe(warm_start=True) and len(load_run(run).history) == 6
+    assert explain(EXAMPLE.load_page(), EXAMPLE.question, run=run).answer == EXAMPLE.gold
+    assert not altered_outputs(THIRD / "table5") and read_controls(THIRD).id.nunique() == 8
+    for stage in ("table2", "table5", "discrepancies"):
+        stored, remade = read_csv(THIRD / stage / "table.csv"), summarise(read_rows(THIRD / stage / "rows.parquet"))
+        pd.testing.assert_frame_equal(remade[["method", "n", *METRICS]], stored[["method", "n", *METRICS]])
+    for name, source in {"old": "profile", "mini": "mini"}.items():
+        shutil.copy(THIRD / f"{source}.yaml", study_copy / f"params/{name}.yaml")
+    assert load_settings("old").evaluate.ks == [1, 3, 10] and load_settings("old").train.cold_lr == 8e-3
+
+
+def test_version_3_arms_get_the_names_of_what_they_do():
+    rows, stored = (read(THIRD / "discrepancies/rows.parquet") for read in (read_rows, pd.read_parquet))
+    names = dict(zip(stored.arm, rows.arm, strict=True))
+    assert [names[old] for old in ("decoder-frozen", "warm-start", "paper")] == [
+        "decoder-trains",
+        "cold-start",
+        "paper",
+    ]
+    assert rows.setting.str.split().str[0].equals("arm=" + rows.arm)
+    pd.testing.assert_frame_equal(rows.drop(columns=["arm", "setting"]), stored.drop(columns=["arm", "setting"]))
+
+
+def test_version_3_verdicts_are_withdrawn_and_its_rows_are_judged_again(tmp_path):
+    folder = shutil.copytree(THIRD, tmp_path / "old")
+    assert not read_verdicts(folder / "table2") and not read_verdicts(folder / "discrepancies")
+    judge_again(folder, Path(), pilot=False)
+    records = {
+        record["id"]: record for stage in ("table2", "discrepancies") for record in read_verdicts(folder / stage)
+    }
+    assert "our warm start" in records["prior-restores"]["answer"] and "cold-start" not in records
+    assert records["decoder-frozen"]["difference"] is not None
 
 
 def test_awkward_answers_survive_storing_and_stay_text_in_the_workbook(tmp_path):

@@ -15,7 +15,7 @@ from docvxqa.analysis.paper import read_paper_values
 from docvxqa.analysis.statistics import Estimate
 from docvxqa.analysis.summary import summarise
 from docvxqa.analysis.verdicts import Finding
-from docvxqa.core.columns import SELECTION
+from docvxqa.core.columns import MATCHED, SELECTION
 from docvxqa.core.settings import BASELINES, RIVALS
 from docvxqa.store.rows import write_csv
 from docvxqa.study.stages import STUDIES
@@ -64,16 +64,13 @@ def arms_by_claim(e):
     ks = {k: f"threshold=0.7 k={k}" for k in (1, 3, 10)}
     whole = made_up("unmasked-base", "unmasked", seeds=[-1]).assign(accuracy=lambda rows: 1.0 * (rows.level > 0.3))
     against_all = [made_up(anls=e, survives=e), whole, *(made_up(name, seeds=[-1]) for name in (*BASELINES, *RIVALS))]
+    against_all += [made_up(setting=MATCHED, cut=0.4, anls=e), made_up("prior", "threshold=0.5", seeds=[-1])]
     minimality = [made_up("S", "cut=0.5"), made_up("S+M", "cut=0.5", accuracy=-e, pixel_ratio=-e)]
     arms = {
         **dict.fromkeys(["beats-baselines", "beats-prior", "explains-the-model", "beats-rivals"], against_all),
         **dict.fromkeys(["minimality-collapses", "minimality-costs"], minimality),
-        "prior-restores": [
-            made_up(name, "cut=0.5", accuracy=e * (name == "cold")) for name in ("S+M", "cold", "S+M+TI", "warm-only")
-        ],
-        "adds-to-teacher": [
-            made_up(name, anls=e * (name == "S+M+TI")) for name in ("S+M", "cold", "S+M+TI", "warm-only")
-        ],
+        "prior-restores": [made_up("S+M", "cut=0.5"), made_up("S+M+TI", "cut=0.5", accuracy=e)],
+        "adds-to-teacher": [made_up("warm-only"), made_up("S+M+TI", anls=e)],
         "judge": [
             made_up(name, judge=judge, anls=e * (name == "docvxqa" and judge == "second"))
             for name in ("docvxqa", "warm-only")
@@ -81,7 +78,7 @@ def arms_by_claim(e):
         ],
         "k-monotone": [made_up(setting=name, anls=e * (k == 10)) for k, name in ks.items()],
         "boxes-help": [
-            *(made_up(name, "threshold=0.7") for name in ("docvxqa", "bare-mask")),
+            *(made_up(name, "threshold=0.7", ink_kept=0.5) for name in ("docvxqa", "bare-mask")),
             made_up("released-boxes", ks[3], anls=e),
         ],
         "utility-cost": [
@@ -109,10 +106,9 @@ def arms_by_claim(e):
         ],
     }
     for name, (arm, shift) in {
-        "decoder-frozen": ("decoder-frozen", e),
+        "decoder-frozen": ("decoder-trains", e),
         "gamma-beta": ("gamma-beta", -e),
         "gamma-beta-area": ("gamma-beta", -e),
-        "cold-start": ("warm-start", -e),
     }.items():
         arms[name] = [
             made_up(
@@ -139,7 +135,7 @@ def test_every_claim_follows_its_rows_and_never_prints_its_own_wording_as_the_an
 
 
 def test_the_notebooks_state_every_claim():
-    assert set(CLAIMS) == {*QUESTIONS, "beats-rivals", "adds-to-teacher", "cold-start", *STUDIES}
+    assert set(CLAIMS) == {*QUESTIONS, "beats-rivals", "adds-to-teacher", *STUDIES}
 
 
 def test_the_papers_effects_come_from_its_values():
@@ -165,8 +161,7 @@ def finding(value, margin, paper, start=0.5):
         (0.009, 0.01, None, "negligible", "No: this changes the score by less than 0.02."),
         (0.02, 0.005, 0.02, "negligible", "No: this changes the score by less than 0.03."),
         (0.1, 0.05, 0.1, "supported", "Yes: this raises the score by 0.10."),
-        (0.1, 0.05, 0.3, "supported", "Yes: this raises the score by 0.10, a smaller effect than the paper's 0.30."),
-        (0.1, 0.05, 0.04, "supported", "Yes: this raises the score by 0.10, a larger effect than the paper's 0.04."),
+        (0.1, 0.05, 0.3, "supported", "Yes: this raises the score by 0.10."),
         (
             -0.1,
             0.05,
@@ -174,20 +169,12 @@ def finding(value, margin, paper, start=0.5):
             "contradicted",
             "No, the opposite with these stand-in models: this lowers the score by 0.10.",
         ),
-        (0.02, 0.06, 0.19, "not-seen", "Not with these stand-in models: this changes the score by between −0.04 and"),
-        (
-            0.04,
-            0.06,
-            0.04,
-            "inconclusive",
-            "Too close to call: this changes the score by between −0.02 and +0.10, and about 300 documents would",
-        ),
-        (0.02, 0.06, None, "inconclusive", "Too close to call"),
+        (0.02, 0.06, 0.19, "inconclusive", "Too close to call: this changes the score by between −0.04 and +0.08."),
     ],
 )
 def test_the_rule_line_by_line(value, margin, paper, verdict, answer):
     found = finding(value, margin, paper)
-    assert found.verdict == verdict and found.answer.startswith(answer)
+    assert found.verdict == verdict and found.answer == answer
 
 
 @pytest.mark.parametrize("margin, is_told", [(0.1, False), (0.35, True), (0.5, False)])
@@ -195,41 +182,88 @@ def test_a_detected_effect_of_vague_size_says_so_in_its_answer(margin, is_told):
     assert finding(0.4, margin, None).answer.endswith("the effect may be far smaller.") == is_told
 
 
-@pytest.mark.parametrize("area, is_told", [(0.001, True), (0.02, False)])
-def test_a_run_whose_mask_vanished_is_told_apart_from_the_others(area, is_told):
+@pytest.mark.parametrize("area, collapsed", [(0, 1), (0.001, 0)])
+def test_a_run_whose_mask_collapses_is_an_outcome_of_its_own(area, collapsed):
     rows = pd.concat(
-        made_up(setting=place, seeds=[seed], arm=arm, judge="trained", anls=shift).assign(pixel_ratio=kept)
-        for seed, (loss, literal_area) in enumerate([(0.05, 0.05), (0.1, 0.03), (0.2, area)])
+        made_up(setting=place, seeds=[seed], arm=arm, judge=judge, anls=shift).assign(pixel_ratio=kept)
+        for seed, (loss, literal_area) in enumerate([(0.1, 0.05), (0.1, 0.03), (0.2, area)])
         for arm, shift, kept in [("gamma-beta", -loss, literal_area), ("corrected", 0, 0.1)]
-        for place in ("cut=0.5", "threshold=0.7")
+        for place, judge in [("cut=0.5", "trained"), ("threshold=0.7 k=3", "trained"), ("area=0.1", "base")]
     )
     score, size = (judge_claim(name, rows).record() for name in ("gamma-beta", "gamma-beta-area"))
-    assert ("In 1 of the 3 runs the mask vanished" in size["answer"]) == is_told
-    assert ("The others change it by −0.05 to −0.10." in score["answer"]) == is_told
-    assert score["answer"].endswith(score["caveat"]) and ("vanished" in score["caveat"]) == is_told
+    assert all(f"collapses in {collapsed} of 3 runs, against 0 of 3" in own["answer"] for own in (score, size))
+    assert score["difference"] == pytest.approx(-0.4 / 3)
+    for place in ("At the cut", "At the paper's threshold and k", "At equal area, read by the base model"):
+        assert (f"{place}, it lowers the score by 0.10." in score["answer"]) == collapsed
 
 
-@pytest.mark.parametrize("cold, is_told", [(0.14, True), (0.1, False)])
-def test_a_cold_start_that_does_better_is_told_beside_what_eq_3_adds(cold, is_told):
-    gains = {"S+M": 0, "warm-only": 0, "S+M+TI": 0.1, "cold": cold}
-    found = judge_claim("adds-to-teacher", pd.concat(made_up(name, anls=gain) for name, gain in gains.items()))
-    assert found.answer.endswith("gains 0.04 more.") == is_told
-
-
-@pytest.mark.parametrize("own, base, is_told", [(0.1, 0, True), (0.1, 0.1, False), (0, 0, False)])
-def test_a_gain_that_the_base_model_does_not_see_is_told_to_be_the_readers(own, base, is_told):
-    rows = pd.concat(
-        made_up(arm=arm, judge=judge, ink_kept=0.2, anls=gain * (arm == "decoder-frozen"))
-        for judge, gain in {"trained": own, "base": base}.items()
-        for arm in ("decoder-frozen", "corrected")
-    )
-    assert ("The change is in the reader" in judge_claim("decoder-frozen", rows).answer) == is_told
+@pytest.mark.parametrize("base, masks", [(0, "changes the score by less than 0.03"), (0.1, "raises the score by 0.10")])
+def test_the_freezing_answer_tells_the_masks_from_the_judge(base, masks):
+    parts = [
+        made_up(arm=arm, judge=judge, ink_kept=0.2, anls=gain * (arm == "decoder-trains"))
+        for judge, gain in {"trained": 0.1, "base": base}.items()
+        for arm in ("decoder-trains", "corrected")
+    ]
+    parts += [
+        made_up("answer-alone", "cut=0.5", arm=arm, judge="trained", no_answer=silent).assign(anls=score)
+        for arm, score, silent in [("decoder-trains", 0.8, 0.1), ("corrected", 0.5, 0.3)]
+    ]
+    answer = judge_claim("decoder-frozen", pd.concat(parts)).answer
+    assert f"read by the base model, it {masks}." in answer
+    assert "scores 0.80 if its decoder trains, and 0.50 if not. It gives no answer 10% and 30% of the time." in answer
 
 
 def test_a_claim_of_gain_is_untestable_at_the_ceiling_and_one_of_loss_is_not():
     at_ceiling = finding(0.0, 0.001, None, start=0.99)
     assert at_ceiling.verdict == "untestable" and "no room to rise" in at_ceiling.answer
     assert replace(at_ceiling.differences[0], expected=-1).verdict() == "negligible"
+    assert finding(-0.1, 0.01, None, start=0.99).verdict == "contradicted"
+
+
+def test_on_a_page_that_is_mostly_blank_boxes_can_still_be_shown_to_do_harm():
+    assert judge_claim("boxes-help", rows_for("boxes-help", -0.1).assign(ink_kept=1.0)).verdict == "contradicted"
+
+
+@pytest.mark.parametrize("claim", ["prior-restores", "adds-to-teacher", "judge"])
+def test_a_claim_about_a_random_head_is_withheld_after_a_warm_start(claim):
+    assert "began with our warm start" in judge_claim(claim, rows_for(claim, 0.1), warm_start=True).answer
+
+
+@pytest.mark.parametrize("shift, told", [(0.1, ""), (-0.1, "Under the paper's protocol, choosing the mask over")])
+def test_a_headline_says_so_if_the_papers_protocol_gives_another_answer(shift, told):
+    as_in_paper = [made_up(setting="threshold=0.7 k=3", anls=shift), made_up("rollout", "threshold=0.05", seeds=[-1])]
+    as_in_paper.append(made_up("rollout", "threshold=0.5", seeds=[-1], anls=-0.2))
+    found = judge_claim("beats-baselines", pd.concat([rows_for("beats-baselines", 0.1), *as_in_paper]))
+    assert found.verdict == "supported" and found.caveat == (
+        told and f"{told} attention rollout lowers the score by 0.10."
+    )
+
+
+def test_the_prior_is_judged_at_matched_mean_area_and_equal_area_is_told_beside_it():
+    rows = rows_for("beats-prior", 0.1)
+    rows.loc[rows.setting == MATCHED, "anls"] -= 0.1
+    found = judge_claim("beats-prior", rows)
+    assert found.verdict == "negligible"
+    assert found.caveat == "At equal area, choosing the mask over the prior raises the score by 0.10."
+
+
+def with_silent_questions(rows):
+    silent = (rows.method == "unmasked-base") & (rows.level <= 0.25)
+    return rows.assign(survives=rows.survives.mask(silent, 0), accuracy=rows.accuracy.mask(silent, 0)), silent.sum()
+
+
+def test_empty_answers_are_counted_and_a_share_of_few_questions_is_not_given():
+    rows, silent = with_silent_questions(rows_for("explains-the-model", 0.1))
+    wrong = ((rows.method == "unmasked-base") & (rows.accuracy == 0)).sum() - silent
+    evidence = judge_claim("explains-the-model", rows).evidence
+    assert 0 < wrong < 30 and f"too few for a share: {wrong}." in evidence
+    assert f"none can survive: {silent}." in evidence and f"% of {180 - wrong - silent} right answers" in evidence
+
+
+def test_a_gain_that_lies_only_in_the_questions_that_the_base_model_declines_gets_no_verdict():
+    rows, silent = with_silent_questions(rows_for("utility-cost", 0))
+    found = judge_claim("utility-cost", rows)
+    assert found.verdict == "untestable" and f"gives no answer to {silent} questions" in found.answer
 
 
 def test_the_least_favourable_rival_decides_with_its_own_plain_interval():
@@ -258,7 +292,8 @@ def test_the_priors_lead_is_split_by_whether_the_model_was_right():
     "claim, changed, reason",
     [
         ("k3-best", lambda _: made_up(), "does not say how much"),
-        ("prior-restores", lambda rows: rows[rows.method != "cold"], "differ in two things"),
+        ("beats-prior", lambda rows: rows[rows.setting != MATCHED], "no rows at the prior's mean area"),
+        ("boxes-help", lambda rows: rows.assign(ink_kept=1.0), "of the patches are blank"),
         ("boxes-help", lambda rows: rows[rows.method != "released-boxes"], "released code's rule"),
         ("boxes-help", lambda rows: rows.assign(anls=rows.anls + 0.2 * (rows.method == "bare-mask")), "two ways"),
         ("utility-cost", lambda rows: rows.assign(reader_trained=False), "reader is frozen"),
@@ -335,7 +370,10 @@ def test_a_missing_control_is_named_and_with_none_at_all_there_is_no_verdict():
     rows = on_sets("k-monotone", a=0.1)
     found = judge_claim("k-monotone", rows, controls().query("id != 'teacher'"))
     assert found.verdict == "supported" and "Controls not measured: teacher." in found.evidence
-    assert judge_claim("k-monotone", rows, controls().iloc[:0]).verdict == "untestable"
+    undecided = controls().assign(passed=lambda table: table.passed.where(table.id != "learnable"))
+    assert "Controls not measured: learnable." in judge_claim("k-monotone", rows, undecided).evidence
+    for none in (controls().iloc[:0], controls().assign(passed=None)):
+        assert judge_claim("k-monotone", rows, none).verdict == "untestable"
 
 
 def test_one_seed_is_said_to_leave_out_the_luck_of_training():

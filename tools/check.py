@@ -23,7 +23,7 @@ from docvxqa.study.labels import describe_setup
 from docvxqa.study.plan import Plan
 from docvxqa.study.runner import preflight
 
-from audit.arms import plan_arms
+from audit.arms import FEW_SEEDS, REJUDGED, plan_arms
 from probes import VIEWS
 
 GB = 10**9
@@ -60,6 +60,7 @@ def work_by_stage(plan: Plan) -> dict[str, tuple[int, int]]:
     rivals += math.ceil(slow * min((choose.slow_questions or math.inf) * len(settings.data.sets) / len(data.test), 1))
     for_controls = settings.controls.train * (2 + all(example.answer_boxes for example in data.train))
     trained = len(settings.train.objectives)
+    rejudged = sum(len(arm.seeds[:FEW_SEEDS]) for arm in arms if arm.name in REJUDGED)
     work = {
         "train": (seeds * trained, 0),
         "controls": (for_controls, len(VIEWS) * any(example.answer_boxes for example in data.test) + 6 * seeds),
@@ -67,8 +68,8 @@ def work_by_stage(plan: Plan) -> dict[str, tuple[int, int]]:
         "table2": (seeds * (len(OBJECTIVES) - trained), seeds * len(OBJECTIVES) * (2 + areas) * settings.trains),
         "table5": (0, seeds * (1 + len(choose.ks))),
         "discrepancies": (
-            sum(len(arm.seeds) for arm in arms[1:] if arm.trains),
-            sum(len(arm.seeds) * (2 + arm.trains) for arm in arms),
+            sum(len(arm.seeds) for arm in arms[1:] if arm.trains) + 2 * rejudged,
+            sum(len(arm.seeds) * (2 + arm.trains) for arm in arms) + (9 + areas) * rejudged,
         ),
     }
     return {stage: (runs * settings.trains, passes) for stage, (runs, passes) in work.items()}

@@ -10,7 +10,7 @@ from docvxqa.core.settings import Settings
 from docvxqa.show import captioned, forest
 from docvxqa.show.style import png, rendered
 from docvxqa.store.files import file_hash, write_bytes, write_json
-from docvxqa.store.rows import csv_bytes, read_csv, read_rows
+from docvxqa.store.rows import RENAMED_ARMS, csv_bytes, read_csv, read_rows
 from docvxqa.study.labels import PAPERS_OWN
 from docvxqa.study.manifest import commit
 from docvxqa.study.plan import MANIFEST, read_manifest
@@ -20,11 +20,13 @@ from docvxqa.study.writing import verdict_file
 from audit import effects
 from audit.arms import plan_arms
 from audit.committed import setup_of
+from audit.conclusions import conclusions_table
 from controls import controls_table, parts_table
 from report.charts import CHARTED, table_chart
 from tools.stated_claims import stated_claims, stated_in
 
 Files = dict[str, bytes]
+WITHDRAWN = {"cold-start.verdict.json"}  # of a claim that is no longer made
 
 
 def rewrite(folder: Path, files: Files, withdrawn: frozenset[str] = frozenset()) -> None:
@@ -48,10 +50,12 @@ def audit_files(folder: Path, rows: pd.DataFrame, manifest: dict) -> Files:
     stored = read_csv(folder / "effects.csv")
     start = rows.arm.iloc[0]
     sees_gold = plan_arms(Settings(**manifest["settings"]))[0].recipe.gold_answer_mask
-    idle = stored.dropna(subset="note").drop_duplicates("id").set_index("id").note.to_dict()
+    idle = stored.dropna(subset="note").drop_duplicates("id").set_index("id").note.rename(RENAMED_ARMS).to_dict()
     tables = {
         "effects": effects.effects_table(effects.headline_rows(rows), start, idle),
         "freezing": effects.freezing_table(rows),
+        "judges": effects.judges_table(rows),
+        "collapses": effects.collapses_table(rows),
         "gamma_beta": effects.gamma_beta_table(rows),
         "gold_answer": effects.gold_answer_table(rows, start, sees_gold),
     }
@@ -93,10 +97,14 @@ def judge_again(folder: Path, root: Path, pilot: bool) -> None:
         files = tables_of(stage, rows, paper) | charts_of(stage, rows, manifest.get("setup", ""))
         files |= audit_files(folder / stage, rows, manifest) if STAGES[stage].audits else {}
         stand_in = PAPERS_OWN not in manifest.get("setup", "")
-        footing = Footing(read_controls(folder), paper, stand_in, pilot)
+        warm_start = manifest["settings"]["recipe"].get("warm_start", False)
+        footing = Footing(read_controls(folder), paper, stand_in, pilot, warm_start)
+        if (path := folder / stage / "conclusions.parquet").exists():
+            arms = list(read_csv(path.with_suffix(".csv")).arm.unique())
+            files["conclusions.csv"] = csv_bytes(conclusions_table(read_rows(path), arms, footing))
         stated = [claim for own, claim in stated_claims().values() if own == stage and not pilot]
         is_strict = manifest["settings"].get("controls", {}).get("giveaway")
         stated = [claim for claim in stated if is_strict or claim.id != "adds-to-teacher"]  # as Table 2's notebook does
         verdicts = dict(verdict_file(stage, claim, rows, footing) for claim in stated)
         stored = frozenset(path.name for path in (folder / stage).glob("*.verdict.json"))
-        rewrite(folder / stage, files | verdicts, stored if pilot else frozenset())
+        rewrite(folder / stage, files | verdicts, stored if pilot else stored & WITHDRAWN)

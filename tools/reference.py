@@ -28,10 +28,13 @@ def may_publish(name: str, generated: bool) -> bool:
 
 def hide_answers(folder: Path) -> None:
     """A right answer is the data's own label. The manifest keeps the hash of the rows as the run wrote them."""
-    manifest, path = read_manifest(folder) or {}, folder / "rows.parquet"
-    if path.exists() and "prediction" in (rows := read_rows(path)):
-        write_rows(path, without_answers(rows))
-        write_json(folder / MANIFEST, manifest | {"published": {path.name: file_hash(path)}})
+    published = {}
+    for path in sorted(folder.glob("*.parquet")):
+        if "prediction" in (rows := read_rows(path)):
+            write_rows(path, without_answers(rows))
+            published[path.name] = file_hash(path)
+    if published:
+        write_json(folder / MANIFEST, (read_manifest(folder) or {}) | {"published": published})
 
 
 def what_is_tested(folder: Path) -> tuple | None:

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import nbformat
 import pandas as pd
-from docvxqa.analysis import QUESTIONS, STRESS_SET, deciding, score_of
-from docvxqa.analysis.differences import signed
+from docvxqa.analysis import QUESTIONS, STRESS_SET
 from docvxqa.core.folders import is_checkout
 from docvxqa.show.style import png
 from docvxqa.store.files import write_json, write_text
@@ -55,37 +54,6 @@ def remake_report(folder: Path, root: Path) -> None:
     rewrite(folder / "report", files, frozenset(path.name for path in folder.glob("report/*.csv")) - set(files))
 
 
-def with_difference(claims: pd.DataFrame) -> pd.Series:
-    numbers = claims.difference.map(lambda value: f" ({signed(value)})").where(claims.verdict != "untestable", "")
-    return claims.verdict + numbers
-
-
-def seeds_table(folder: Path) -> pd.DataFrame:
-    """The claims that some run could test."""
-    runs = [folder, *sorted(folder.parent.glob(f"{folder.name}-seeds-*"))]
-    claims = {run.name: read_csv(run / "report/claims.csv").set_index("id").loc[list(QUESTIONS)] for run in runs}
-    table = pd.DataFrame({f"`{name}`": with_difference(own) for name, own in claims.items()})
-    return table[table.ne("untestable").any(axis=1)].rename_axis("Claim").reset_index()
-
-
-def by_seed_table(folder: Path) -> pd.DataFrame:
-    table2, audit = (read_rows(folder / stage / "rows.parquet") for stage in ("table2", "discrepancies"))
-    at_area = deciding(table2[table2.area.notna()])
-    audit = audit[audit.judge == "trained"]
-    by_area, by_cut = deciding(audit[audit.area.notna()]), audit[audit.cut.notna()]
-    arms = {
-        "The warm start alone": at_area[at_area.method == "warm-only"],
-        "The warm start, then Eq. 3": at_area[at_area.method == "S+M+TI"],
-        "Eq. 3 from a cold start": at_area[at_area.method == "cold"],
-        "Decoder frozen, own judge": by_area[by_area.arm == "corrected"],
-        "Decoder trains, own judge": by_area[by_area.arm == "decoder-frozen"],  # an arm is named for what it flips
-        "The code's γ and β, at the cut": by_cut[by_cut.arm == "corrected"],
-        "Eq. 3's γ and β, at the cut": by_cut[by_cut.arm == "gamma-beta"],
-    }
-    scores = pd.DataFrame({name: rows.groupby("seed")[score_of(rows)].mean() for name, rows in arms.items()}).T
-    return scores.map("{:.2f}".format).add_prefix("Seed ").rename_axis("Mask").reset_index()
-
-
 def giveaway_table(reference: Path) -> pd.DataFrame:
     lines = []
     for path in sorted(reference.glob("*/controls/parts.csv")):
@@ -108,7 +76,7 @@ def answers_table(folder: Path) -> pd.DataFrame:
 def block(root: Path, kind: str, profile: str = "") -> str:
     """What a manual's page asks for with `<!-- generated: kind profile -->`."""
     if kind == "findings":
-        return findings_text(references(root))
+        return findings_text(references(root)[0])
     folder = root / "outputs/reference" / profile
     table = {
         "matrix": lambda: matrix_table(references(root), links=True),
@@ -116,8 +84,6 @@ def block(root: Path, kind: str, profile: str = "") -> str:
         "answers": lambda: answers_table(folder),
         "ranking": lambda: ranking(rows_to_ship(folder)),
         "giveaway": lambda: giveaway_table(folder),
-        "by-seed": lambda: by_seed_table(folder),
-        "seeds": lambda: seeds_table(folder),
     }[kind]()
     lines = [list(table), ["---"] * table.shape[1], *table.astype(str).to_numpy()]
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)

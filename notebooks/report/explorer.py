@@ -26,7 +26,7 @@ def explorer_data(folder: Path) -> dict[str, Any] | None:
     paths = [folder / stage / "rows.parquet" for stage in stages]
     rows = pd.concat([read_rows(path) for path in paths if path.exists()], ignore_index=True)
     rows = rows[(rows.kept != "") & rows.seed.isin([NO_SEED, rows.seed[rows.seed != NO_SEED].min()])]
-    shown = rows[rows.area.notna() | rows.method.isin(["docvxqa", "unmasked-base"])]
+    shown = rows[rows.area.notna() | rows.method.isin(["docvxqa", "unmasked-base"]) & rows.cut.isna()]
     shown = shown.drop_duplicates([*ARM, "question_id"])
     pages = json.loads((folder / stages[0] / PAGES).read_bytes())
     questions = [

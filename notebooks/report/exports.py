@@ -17,10 +17,16 @@ TEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
 }  # fmt: skip
 
 
-def markdown(table: pd.DataFrame, caption: str) -> bytes:
-    def escaped(text: object) -> str:
-        return MARKUP.sub(r"\\\g<0>", html.escape(" ".join(str(text).split()), quote=False))
+def escaped(text: object) -> str:
+    """For Markdown."""
+    return MARKUP.sub(r"\\\g<0>", html.escape(" ".join(str(text).split()), quote=False))
 
+
+def plain_text(table: pd.DataFrame) -> str:
+    return table.to_markdown(index=False, tablefmt="simple", disable_numparse=True)
+
+
+def markdown(table: pd.DataFrame, caption: str) -> bytes:
     safe = table.map(escaped).rename(columns=escaped)
     return f"{escaped(caption)}\n\n{safe.to_markdown(index=False, disable_numparse=True)}\n".encode()
 

@@ -1,8 +1,10 @@
 """Plain names for what the rows name by ids."""
 
+import math
 from typing import Any
 
 import pandas as pd
+from docvxqa.core.columns import MATCHED
 
 METHODS = {
     "unmasked-base": "Whole page, base model",
@@ -24,7 +26,7 @@ METHODS = {
     "released-boxes": "DocVXQA, with the released rule for boxes",
     "bare-mask": "DocVXQA, with its blank patches",
     "cold": "S+M+TI from a cold start",
-    "warm-only": "The warm start alone",
+    "warm-only": "A copy of the prior",
     "S": "Sufficiency alone (S)",
     "S+M": "With minimality (S+M)",
     "S+M+TI": "With the prior too (S+M+TI)",
@@ -63,8 +65,11 @@ def in_a_sentence(method: str) -> str:
 
 
 def setting_name(line: Any) -> str:
+    if line.setting == MATCHED:
+        return "the prior's mean area"
+    area = getattr(line, "area", math.nan)
     parts = [
-        (line.area, f"{line.area * 100:g}% of the page"),
+        (area, f"{area * 100:g}% of the page"),
         (line.cut, f"cut at {line.cut:g}"),
         (line.threshold, f"threshold {line.threshold:g}"),
         (line.k, f"{line.k:g} box{'es' * (line.k != 1)}"),

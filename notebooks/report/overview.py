@@ -15,7 +15,7 @@ CHANGES = {
     "beats-baselines": "The mask, against the best older method",
     "beats-prior": "The mask, against its teacher",
     "explains-the-model": "The same, in answers that survive",
-    "adds-to-teacher": "The paper's loss, against copying the teacher",
+    "adds-to-teacher": "The mask, against a copy of its teacher",
     "minimality-collapses": "Asking for a small mask: its area (relative)",
     "minimality-costs": "Asking for a small mask",
     "prior-restores": "Adding the teacher to the loss",

@@ -7,9 +7,8 @@ from typing import Any
 
 import jinja2
 import pandas as pd
-from docvxqa.analysis import QUESTIONS, RULE, SOURCE_NOTE
+from docvxqa.analysis import RULE
 from docvxqa.analysis.claims import read_controls
-from docvxqa.analysis.paper import read_paper_values
 from docvxqa.core.settings import EvaluateSettings
 from docvxqa.show.style import png
 from docvxqa.store.rows import read_csv
@@ -18,13 +17,16 @@ from docvxqa.study.plan import read_manifest, vouched_for
 from docvxqa.study.stages import STAGES
 
 from audit.catalogue import described
+from audit.conclusions import KEY as GRID_KEY
+from audit.conclusions import grid, what_changes
 from audit.effects import ranked_effects
 from report.explorer import explorer_data
-from report.findings import five_findings, footing, unsteadiness
-from report.matrix import Summary, references, set_up, summary_of
+from report.findings import findings, footing
+from report.matrix import SHOWN_QUESTIONS, Summary, references, set_up, summary_of
 from report.names import method_name
 from report.overview import overview
-from report.tables import effects_sentence, papers_table, section
+from report.paper_tables import KEY, TITLES, by_set
+from report.tables import effects_sentence, section, stage_beside_paper
 from report.verdicts import Record
 
 
@@ -57,13 +59,6 @@ def as_link(picture: bytes) -> str:
     return "data:image/png;base64," + base64.b64encode(picture).decode()
 
 
-def leading(columns: Sequence[Summary], root: Path) -> Summary:
-    """Whose findings open the page: the paper's own set-up, or else the first of the references."""
-    if columns[0]["papers_own"] or not references(root):
-        return columns[0]
-    return next(column for column in columns if column["rows"] == references(root)[0]["rows"])
-
-
 def report_page(folder: Path, root: Path, verdicts: Sequence[Record], agreement: pd.DataFrame, pilot: bool) -> str:
     """From a profile's folder."""
 
@@ -79,8 +74,17 @@ def report_page(folder: Path, root: Path, verdicts: Sequence[Record], agreement:
     tested = {record["stage"] for record in verdicts}
     stages = [name for name in STAGES if name in {"priors", "train", "controls", "table1", "discrepancies", *tested}]
     manifests = {stage: manifest for stage in stages if (manifest := read_manifest(folder / stage))}
-    choose, paper = EvaluateSettings(**manifests["table1"]["settings"]["evaluate"]), read_paper_values(root)
-    tables = {s: (section(folder, s, choose), papers_table(paper, s)) for s in manifests if s.startswith("table")}
+    choose = EvaluateSettings(**manifests["table1"]["settings"]["evaluate"])
+    columns = columns_of(summary_of(folder, verdicts), root)
+    tables = {
+        stage: (
+            by_set(stage_beside_paper(folder, root, stage), columns[0]["warm_start"]),
+            section(folder, stage, choose),
+        )
+        for stage in manifests
+        if stage.startswith("table")
+    }
+    conclusions = csv("discrepancies/conclusions.csv")
     effects = pd.read_csv(folder / "discrepancies/effects.csv")
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -88,21 +92,21 @@ def report_page(folder: Path, root: Path, verdicts: Sequence[Record], agreement:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
     )
-    filters = (as_text, five_findings, footing, method_name, set_up, unsteadiness)
+    filters = (as_text, findings, footing, method_name, set_up)
     environment.filters |= {function.__name__: function for function in filters}
-    columns = columns_of(summary_of(folder, verdicts), root)
     return environment.get_template("page.html").render(
         columns=columns,
-        lead=leading(columns, root),
         example=as_link(Path(__file__).with_name("example.png").read_bytes()),
         overview=as_link(png(overview(columns[pilot:]))),
-        questions=QUESTIONS,
+        questions=SHOWN_QUESTIONS,
         verdicts=verdicts,
         rule=RULE,
         controls=read_controls(folder),
         tables=tables,
         middle_area=f"{choose.middle_area * 100:g}%",
-        paper_note=SOURCE_NOTE,
+        paper_key=KEY,
+        titles=TITLES,
+        grid=None if conclusions is None else (grid(conclusions), what_changes(conclusions), GRID_KEY.replace("`", "")),
         explorer=explorer_data(folder),
         effects=ranked_effects(effects),
         effects_sentence=effects_sentence(effects),

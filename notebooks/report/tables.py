@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from docvxqa.analysis import ARM, METRICS, SELECTION, SOURCE_NOTE, STRESS_SET, score_of, summarise
+from docvxqa.analysis import ARM, SELECTION, STRESS_SET, score_of, summarise
 from docvxqa.analysis.differences import metric_name
-from docvxqa.analysis.paper import beside_paper, read_paper_values
+from docvxqa.analysis.paper import read_paper_values
+from docvxqa.analysis.paper_tables import paper_table
 from docvxqa.core.recipe import OBJECTIVES
 from docvxqa.core.settings import EvaluateSettings
 from docvxqa.data.generated import GENERATED
@@ -16,6 +17,7 @@ from docvxqa.study.plan import read_manifest
 
 from report import exports
 from report.names import JUDGES, in_a_sentence, method_name, set_name, setting_name
+from report.paper_tables import paper_files
 
 RECALLS = ("answer_recall", "context_recall")
 KEPT = {
@@ -90,22 +92,8 @@ def section(folder: Path, stage: str, choose: EvaluateSettings) -> list[dict[str
     return sets
 
 
-def papers_table(paper: pd.DataFrame, stage: str) -> dict[str, pd.DataFrame]:
-    """By the paper's own data sets."""
-    known = paper[(paper.table == stage[-1]) & paper.metric.isin(METRICS)]
-    known = known.assign(
-        Method=known.method.map(method_name).replace(method_name("prior"), "ColPali's map (sees the gold answer)"),
-        Setting=known.setting.str.replace("=", " = "),
-        text=known.value.map("{:.2f}".format) + known.provenance.map({"derived": "†", "quoted": ""}),
-    )
-    return {
-        str(name): own.set_index(["Method", "Setting", "metric"])
-        .text.unstack(sort=False)
-        .rename(columns=metric_name)
-        .fillna("")
-        .reset_index()
-        for name, own in known.groupby("dataset", sort=False)
-    }
+def stage_beside_paper(folder: Path, root: Path, stage: str) -> pd.DataFrame:
+    return paper_table(read_rows(folder / stage / "rows.parquet"), read_paper_values(root), int(stage[-1]))
 
 
 def effects_sentence(effects: pd.DataFrame) -> str:
@@ -128,13 +116,14 @@ def short_table(folder: Path, stage: str, choose: EvaluateSettings) -> pd.DataFr
 
 
 def exported(folder: Path, root: Path, stage: str, setup: str) -> dict[str, bytes]:
-    """By their files' names: the whole table under its ids for other programs, and a short one for a paper."""
-    whole = beside_paper(means_of(folder, stage), read_paper_values(root), int(stage[-1]))
-    whole = readable(whole, *RECALLS * (stage == "table2"))
-    caption = f"Table {stage[-1]}. {setup} {SOURCE_NOTE}"
-    choose = EvaluateSettings(**(read_manifest(folder / stage) or {})["settings"]["evaluate"])
-    return {
+    """By their files' names: the table as the paper has it, all of ours under its ids, and a short one for a paper."""
+    whole = readable(means_of(folder, stage), *(RECALLS if stage == "table2" else ()))
+    caption = f"Table {stage[-1]}, with the rows that go beyond the paper. {setup}"
+    settings = (read_manifest(folder / stage) or {})["settings"]
+    short = short_table(folder, stage, EvaluateSettings(**settings["evaluate"]))
+    warm_start = settings["recipe"].get("warm_start", False)
+    return paper_files(stage_beside_paper(folder, root, stage), int(stage[-1]), setup, warm_start) | {
         f"{stage}.md": exports.markdown(whole, caption),
         f"{stage}.tex": exports.latex(whole, caption),
-        f"{stage}-short.tex": exports.booktabs(short_table(folder, stage, choose), f"{KEPT[stage]} {setup}"),
+        f"{stage}-short.tex": exports.booktabs(short, f"{KEPT[stage]} {setup}"),
     }

@@ -1,9 +1,10 @@
 """From rows to intervals and verdicts. Data frames go in, and nothing here needs torch."""
 
-from docvxqa.analysis.answers import QUESTIONS
+from docvxqa.analysis.answers import QUESTIONS, effect
 from docvxqa.analysis.claims import JUDGE, MASK, STRESS_SET, Claim, deciding, score_of
 from docvxqa.analysis.differences import (
     MARGIN,
+    MIN_QUESTIONS,
     RULE,
     Difference,
     Untestable,
@@ -15,11 +16,12 @@ from docvxqa.analysis.differences import (
 from docvxqa.analysis.paper import SOURCE_NOTE
 from docvxqa.analysis.statistics import compare, estimate
 from docvxqa.analysis.summary import summarise
-from docvxqa.core.columns import ARM, COLUMNS, METRICS, QUESTION, SELECTION
+from docvxqa.core.columns import ARM, COLUMNS, MATCHED, METRICS, QUESTION, SELECTION
 from docvxqa.core.settings import BASELINES, RIVALS
 
 __all__ = [
-    "ARM", "BASELINES", "COLUMNS", "JUDGE", "MARGIN", "MASK", "METRICS", "QUESTION", "QUESTIONS", "RIVALS", "RULE",
-    "SELECTION", "SOURCE_NOTE", "STRESS_SET", "Claim", "Difference", "Untestable", "area_ratio", "compare", "deciding",
-    "difference", "differences_table", "estimate", "metric_name", "score_of", "summarise",
+    "ARM", "BASELINES", "COLUMNS", "JUDGE", "MARGIN", "MASK", "MATCHED", "METRICS", "MIN_QUESTIONS", "QUESTION",
+    "QUESTIONS", "RIVALS", "RULE", "SELECTION", "SOURCE_NOTE", "STRESS_SET", "Claim", "Difference", "Untestable",
+    "area_ratio", "compare", "deciding", "difference", "differences_table", "effect", "estimate", "metric_name",
+    "score_of", "summarise",
 ]  # fmt: skip

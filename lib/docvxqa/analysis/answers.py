@@ -1,7 +1,6 @@
 """The study's questions, and the one plain sentence in which a difference answers one."""
 
 import math
-from dataclasses import replace
 
 from docvxqa.analysis.differences import Difference, Verdict, metric_name, signed
 
@@ -22,8 +21,8 @@ QUESTIONS = {  # in the order in which they are shown
 }
 MORE_QUESTIONS = {  # which no matrix has a line for
     "beats-rivals": "Does the mask beat today's rivals, which need no training?",
-    "adds-to-teacher": "Does Eq. 3 add anything to a head that only copies its teacher?",
-    "fidelity/judge": "Does what Eq. 3 adds depend on who judges the masks?",
+    "adds-to-teacher": "Does the paper's method beat a head that only copies the prior?",
+    "fidelity/judge": "Does its lead over that copy depend on who judges the masks?",
 }
 QUANTITIES = {
     "anls": "the score",
@@ -35,48 +34,41 @@ QUANTITIES = {
     "answer_recall": "the share of the answer that is kept",
     "trade_off": "the score minus the area",
     "mask": "the mask's value",
-    "gain": "what Eq. 3 adds",
+    "gain": "the lead over the copy",
 }
-GROWTH = (1.25, 1.5, 2, 3, 4, 6, 10, 20, 50, 100, 1000)  # of a run, in search of one that would settle a claim
 
 
 def size(value: float, is_ratio: bool) -> str:
     return f"{abs(value):.0%}" if is_ratio else f"{abs(value):.2f}"
 
 
-def what_would_settle(d: Difference, paper_effect: float | None) -> str:
-    """The least growth that gives another verdict, if the estimate stays where it is."""
-    for more_seeds, more_documents in ((True, False), (False, True), (True, True)):
-        for factor in GROWTH if more_seeds and more_documents else GROWTH[:-3]:
-            grown = d.estimate.with_more(factor if more_seeds else 1, factor if more_documents else 1)
-            if replace(d, estimate=grown).verdict(paper_effect) != "inconclusive":
-                needs = [f"{grown.seeds} seeds"] * (more_seeds and grown.seeds > 0)
-                needs += [f"{grown.documents:,} documents"] * more_documents
-                return f"about {' and '.join(needs)} would settle it"
-    return "it would take far more documents to settle it"
+def quantity_of(d: Difference) -> str:
+    return QUANTITIES.get(d.metric, metric_name(d.metric))
 
 
-def answer(d: Difference, verdict: Verdict, paper_effect: float | None, stand_in: bool, among: int) -> str:
-    """`among` counts the differences that all had to hold."""
+def effect(d: Difference) -> str:
+    """What its cause does, as far as its interval shows: "raises accuracy by 0.10"."""
     is_ratio = d.estimate.is_ratio
     low, high = d.estimate.interval()
-    cause = d.cause or f"going from the second to the first side of “{d.label}”"
-    quantity = QUANTITIES.get(d.metric, metric_name(d.metric))
-    moves = f"{cause} {'raises' if d.estimate.value > 0 else 'lowers'} {quantity} by {size(d.estimate.value, is_ratio)}"
-    between = f"{cause} changes {quantity} by between {signed(low, is_ratio, 2)} and {signed(high, is_ratio, 2)}"
-    here = "with these stand-in models" if stand_in else "in this run"
-    if verdict == "untestable":
-        return f"This run cannot tell: {quantity} is already {d.start:.2f} before {cause}, so it has no room to rise."
-    if verdict == "negligible":
+    if d.by_interval == "negligible":
         bound = max(math.ceil(max(-low, high) * 100 - 1e-9), 1) / 100
-        return f"No: {cause} changes {quantity} by less than {size(bound, is_ratio)}."
-    if verdict == "contradicted":
-        return f"No, the opposite {here}: {moves}."
-    if verdict == "inconclusive":
-        return f"Too close to call: {between}, and {what_would_settle(d, paper_effect)}."
-    if paper_effect is None or low <= paper_effect <= high:
-        return f"Yes: {moves}{f', and that is the closest of {among} comparisons' * (among > 1)}."
-    if verdict == "not-seen":
-        return f"Not {here}: {between}, which rules out the paper's {signed(paper_effect, is_ratio, 2)}."
-    than = "smaller" if abs(d.estimate.value) < abs(paper_effect) else "larger"
-    return f"Yes: {moves}, a {than} effect than the paper's {size(paper_effect, is_ratio)}."
+        return f"changes {quantity_of(d)} by less than {size(bound, is_ratio)}"
+    if d.by_interval == "inconclusive":
+        return f"changes {quantity_of(d)} by between {signed(low, is_ratio, 2)} and {signed(high, is_ratio, 2)}"
+    return f"{'raises' if d.estimate.value > 0 else 'lowers'} {quantity_of(d)} by {size(d.estimate.value, is_ratio)}"
+
+
+def answer(d: Difference, verdict: Verdict, stand_in: bool, among: int) -> str:
+    """`among` counts the differences that all had to hold."""
+    cause = d.cause or f"going from the second to the first side of “{d.label}”"
+    if verdict == "untestable":
+        already = f"{quantity_of(d)} is already {d.start:.2f} before {cause}"
+        return f"This run cannot tell: {already}, so it has no room to rise."
+    opening = {
+        "supported": "Yes",
+        "negligible": "No",
+        "contradicted": f"No, the opposite {'with these stand-in models' if stand_in else 'in this run'}",
+        "inconclusive": "Too close to call",
+    }[verdict]
+    closest = f", and that is the closest of {among} comparisons" if verdict == "supported" and among > 1 else ""
+    return f"{opening}: {cause} {effect(d)}{closest}."

@@ -17,6 +17,7 @@ CONTROL_COLUMNS = ["id", "dataset", "value", "bound", "passed", "low", "high", "
 JUDGE = ("judge-evidence", "judge-context", "judge-removed")
 MASK = (*JUDGE, "teacher", "learnable", "converged")  # for whatever rests on the quality of the learned mask
 PILOT = "it is a pilot, with too little training and too few questions to judge the paper by"
+TWO_CHANGES = "its S+M+TI began with our warm start, and this claim is about a head that starts at random"
 
 
 def read_controls(folder: Path) -> pd.DataFrame:
@@ -44,6 +45,7 @@ class Footing:
     paper: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=COLUMNS))
     stand_in: bool = True
     pilot: bool = False
+    warm_start: bool = False
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,7 @@ class Claim:
     paper: Callable[[Lookup], float] | None = None  # the paper's own value of the deciding difference
     readings: bool = False  # its differences are readings of one vague statement, so they must agree
     caveat: Callable[[pd.DataFrame], str] | None = None  # a sentence that follows the answer wherever it is printed
+    needs_random_head: bool = False  # after a warm start, its two sides would differ in more than it names
 
     def measured(self, rows: pd.DataFrame, footing: Footing) -> Finding:
         """What the rows say, before any control is asked."""
@@ -65,11 +68,13 @@ class Claim:
         found = Finding(self.id, self.text, paper_effect=effect, stand_in=footing.stand_in)
         if rows.empty:
             return found
+        if self.needs_random_head and footing.warm_start:
+            return replace(found, untestable_because=TWO_CHANGES)
         try:
             found = replace(found, differences=self.test(rows))
         except Untestable as reason:
             return replace(found, untestable_because=str(reason))
-        if self.readings and len({d.verdict(effect) for d in found.needed}) > 1:
+        if self.readings and len({d.verdict() for d in found.needed}) > 1:
             found = replace(
                 found, untestable_because="the paper can be read in two ways, and they give different answers"
             )
@@ -93,12 +98,13 @@ class Claim:
             return replace(found, untestable_because=PILOT)
         if not found.differences:
             return found
-        if footing.controls.empty:
+        if footing.controls.passed.isna().all():
             return replace(found, untestable_because="no control has been measured")
         if len(failed):
             names = [f"{c.id}{f' ({c.objective})' * bool(c.objective)} on {c.dataset}" for c in failed.itertuples()]
             return replace(found, untestable_because=f"a control failed, namely {', '.join(names)}")
-        missing = [name for name in self.needs if name not in set(needed.id)]
+        undecided = needed[needed.passed.isna() & needed.bound.notna()]
+        missing = list(dict.fromkeys([*(name for name in self.needs if name not in set(needed.id)), *undecided.id]))
         notes = [f"On {' and '.join(sets)}.", *[f"Controls not measured: {', '.join(missing)}."] * bool(missing)]
         return replace(found, notes=(*found.notes, *notes))
 

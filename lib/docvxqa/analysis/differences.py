@@ -8,18 +8,19 @@ from typing import Literal
 import pandas as pd
 from docvxqa.analysis.statistics import Estimate, compare, compare_ratio
 
-Verdict = Literal["untestable", "negligible", "supported", "contradicted", "not-seen", "inconclusive"]
+Verdict = Literal["untestable", "negligible", "supported", "contradicted", "inconclusive"]
 Sign = Literal[1, 0, -1]  # 0 claims a change either way
 MARGIN = 0.03  # below the paper's own headline lead
 MIN_DOCUMENTS = 10  # with fewer, a mean of right and wrong answers is too far from normal for a t interval
+MIN_QUESTIONS = 30  # a share of fewer is no headline
 SCORES = ("accuracy", "anls", "survives")  # which end at 1, so that a high one leaves no room for a gain
 METRIC_NAMES = {"anls": "ANLS", "accuracy": "Accuracy", "pixel_ratio": "Pixel Ratio", "iou": "IoU"}
 RULE = (
     "Each claim has one deciding difference, with a plain 95% interval over documents and seeds. The first verdict "
     "that applies is given. Untestable: the set-up cannot show the effect, as after a failed control. Negligible: the "
     f"whole interval lies within ±{MARGIN}. Supported: it excludes zero, with the claimed sign. Contradicted: it "
-    "excludes zero, with the other sign. Not-seen: it holds zero, and excludes the paper's effect. Inconclusive: "
-    "none of these. A claim against several rivals must hold against each, so the least favourable one decides."
+    "excludes zero, with the other sign. Inconclusive: none of these. A claim against several rivals must hold against "
+    "each, so the least favourable one decides. The paper's own effect stands beside ours, and decides nothing."
 )
 
 
@@ -46,23 +47,26 @@ class Difference:
     needed: bool = True  # if not, it is shown and decides nothing
     cause: str = ""  # what makes the difference, as the subject of a sentence
     start: float = math.nan  # the mean of the side that it is measured from
+    protocol: str = ""  # of one that tests the claim another way, as the start of a sentence
 
     @property
     def detected_sign(self) -> int:
         low, high = self.estimate.interval()
         return 0 if self.estimate.documents < MIN_DOCUMENTS else (low > 1e-9) - (high < -1e-9)
 
-    def verdict(self, paper_effect: float | None = None) -> Verdict:
+    @property
+    def by_interval(self) -> Verdict:
         low, high = self.estimate.interval()
-        if self.expected > 0 and self.metric in SCORES and self.start > 1 - MARGIN:
-            return "untestable"
-        if self.estimate.documents < MIN_DOCUMENTS:
-            return "inconclusive"
-        if low >= -MARGIN and high <= MARGIN:
+        if self.estimate.documents >= MIN_DOCUMENTS and low >= -MARGIN and high <= MARGIN:
             return "negligible"
         if self.detected_sign:
             return "contradicted" if self.detected_sign == -self.expected else "supported"
-        return "inconclusive" if paper_effect is None or low <= paper_effect <= high else "not-seen"
+        return "inconclusive"
+
+    def verdict(self) -> Verdict:
+        """A ceiling hides a gain, but not a loss."""
+        at_ceiling = self.expected > 0 and self.metric in SCORES and self.start > 1 - MARGIN
+        return "untestable" if at_ceiling and self.by_interval != "contradicted" else self.by_interval
 
     @property
     def numbers(self) -> str:
@@ -82,9 +86,11 @@ def difference(
     expected: Sign = 1,
     needed: bool = True,
     cause: str = "",
+    protocol: str = "",
 ) -> Difference:
+    """One with a `protocol` decides nothing, but an answer says so if it comes out differently."""
     found = compare(first, second, metric)
-    return Difference(label, metric, found, expected, needed, cause, second[metric].mean())
+    return Difference(label, metric, found, expected, needed and not protocol, cause, second[metric].mean(), protocol)
 
 
 def area_ratio(label: str, first: pd.DataFrame, second: pd.DataFrame, expected: Sign, cause: str) -> Difference:

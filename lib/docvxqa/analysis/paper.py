@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 from docvxqa.core.columns import METRICS
@@ -21,10 +20,9 @@ ALLOWED = {
     "method": METHODS,
     "provenance": ("quoted", "derived"),
 }
-COUNTERPARTS = {"docvqa": "DocVQA", "forms": "DocVQA", "pfl": "PFL-DocVQA", "invoices": "PFL-DocVQA"}
 SOURCE_NOTE = (
-    "The paper's values come from a secondary summary of it, not from the PDF. Empty cells are unknown; "
-    "† marks a value derived from quoted ones."
+    "The paper's values come from a secondary summary of it, not from the PDF. "
+    "A ? marks one that is unknown, and a † one that is derived from quoted ones."
 )
 
 
@@ -71,24 +69,3 @@ def paper_effect(paper: pd.DataFrame, effect: Callable[[Lookup], float], score: 
         return round(effect(lambda table, method, setting, metric=score: values[table, method, setting, metric]), 10)
     except KeyError:
         return None
-
-
-def paper_setting(number: int, line: Any) -> str:
-    """The paper's name for a line of our table. It states no threshold for Tables 2 and 5, and k = 3 for Table 1."""
-    if number == 2:
-        return line.method if pd.notna(line.cut) else ""
-    if number == 5:
-        return f"k={line.k:g}"
-    if line.method == "docvxqa":
-        return f"threshold={line.threshold:g}" if line.k == 3 else ""
-    return line.setting
-
-
-def beside_paper(table: pd.DataFrame, paper: pd.DataFrame, number: int) -> pd.DataFrame:
-    """Add the paper's values as text, where they are known, and the data set that it measured them on."""
-    known = paper[paper.table == str(number)].set_index(["dataset", "method", "setting", "metric"])
-    cells = {row.Index: f"{row.value:.2f}" + "†" * (row.provenance == "derived") for row in known.itertuples()}
-    arms = [(COUNTERPARTS.get(line.dataset), line.method, paper_setting(number, line)) for line in table.itertuples()]
-    values = {f"paper_{metric}": [cells.get((*arm, metric), "") for arm in arms] for metric in METRICS}
-    measured_on = [arm[0] if any(line) else "" for arm, *line in zip(arms, *values.values(), strict=True)]
-    return table.assign(paper_data_set=measured_on, **values)

@@ -11,7 +11,16 @@ from scipy import stats
 ALPHA = 0.05
 POWER = 0.8
 # For most questions these are 0 or 1, so a small mean difference comes from a few questions that flip.
-FLIPPING = {"accuracy", "anls", "survives", "pointing", "answer_recall", "context_recall", "labels_touched"}
+FLIPPING = {
+    "accuracy",
+    "anls",
+    "survives",
+    "pointing",
+    "answer_recall",
+    "context_recall",
+    "labels_touched",
+    "no_answer",
+}
 SHARES = {*FLIPPING, "pixel_ratio", "iou", "ink_kept", "area_under_curve"}
 FEW_FLIPS = 10  # with fewer, a t interval is too narrow, and with none it has no width at all
 
@@ -50,16 +59,6 @@ class Estimate:
     def detectable(self) -> float:
         """The smallest true effect that would be detected four times in five."""
         return min(self.margin(ALPHA / 2, 1 - POWER), self.limits[1])
-
-    def with_more(self, seeds: float, documents: float) -> "Estimate":
-        """What to expect from so many times the seeds and the documents."""
-        factors = [seeds] * (len(self.variances) - 1) + [documents]
-        variances = [
-            (part / factor, round((freedom + 1) * factor) - 1)
-            for (part, freedom), factor in zip(self.variances, factors, strict=True)
-        ]
-        sizes = {"documents": math.ceil(self.documents * documents), "seeds": math.ceil(self.seeds * seeds)}
-        return replace(self, variances=tuple(variances), least_margin=self.least_margin / documents, **sizes)  # type: ignore[arg-type]
 
 
 def unseen_share(flips: float, questions: int) -> float:

@@ -5,11 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from docvxqa.analysis.answers import MORE_QUESTIONS, QUESTIONS, answer
+from docvxqa.analysis.answers import MORE_QUESTIONS, QUESTIONS, answer, effect
 from docvxqa.analysis.differences import Difference, Verdict, differences_table, metric_name, signed
 
-LEAST_FAVOURABLE = ("untestable", "contradicted", "negligible", "not-seen", "inconclusive", "supported")
+LEAST_FAVOURABLE = ("untestable", "contradicted", "negligible", "inconclusive", "supported")
 WIDE = "Its interval is wide, so the effect may be far smaller."
+
+
+def favour(d: Difference) -> tuple[int, float]:
+    return LEAST_FAVOURABLE.index(d.verdict()), d.estimate.value * d.expected
 
 
 @dataclass(frozen=True)
@@ -26,19 +30,26 @@ class Finding:
     @property
     def needed(self) -> list[Difference]:
         """The differences that must all hold, the least favourable first."""
-
-        def favour(d: Difference) -> tuple[int, float]:
-            return LEAST_FAVOURABLE.index(d.verdict(self.paper_effect)), d.estimate.value * d.expected
-
         return sorted((d for d in self.differences if d.needed), key=favour)
 
     @property
     def verdict(self) -> Verdict:
-        return "untestable" if self.untestable_because or not self.needed else self.needed[0].verdict(self.paper_effect)
+        return "untestable" if self.untestable_because or not self.needed else self.needed[0].verdict()
 
     @property
     def question(self) -> str:
         return (QUESTIONS | MORE_QUESTIONS).get(self.id, f"Does this hold? {self.claim}")
+
+    @property
+    def other_ways(self) -> list[str]:
+        """A sentence for each other protocol under which the claim fares differently."""
+        told = []
+        for protocol in dict.fromkeys(d.protocol for d in self.differences if d.protocol):
+            worst = min((d for d in self.differences if d.protocol == protocol), key=favour)
+            if worst.verdict() != self.verdict:
+                ceiling = ", where it has no room to rise" if worst.verdict() == "untestable" else ""
+                told.append(f"{protocol}, {worst.cause} {effect(worst)}{ceiling}.")
+        return told
 
     @property
     def caveat(self) -> str:
@@ -47,14 +58,14 @@ class Finding:
         found = self.needed[0].estimate
         is_vague = min(map(abs, found.interval())) < abs(found.value) / 4
         wide = WIDE if is_vague and self.verdict in ("supported", "contradicted") else ""
-        return f"{self.own_caveat} {wide}".strip()
+        return " ".join(filter(None, [wide, self.own_caveat, *self.other_ways]))
 
     @property
     def answer(self) -> str:
         """It ends with its caveat, so that nothing can print the one without the other."""
         if self.untestable_because or not self.needed:
             return f"This run cannot tell: {self.untestable_because or 'it has no rows that could test this'}."
-        told = answer(self.needed[0], self.verdict, self.paper_effect, self.stand_in, len(self.needed))
+        told = answer(self.needed[0], self.verdict, self.stand_in, len(self.needed))
         return f"{told} {self.caveat}".strip()
 
     @property
@@ -83,6 +94,7 @@ class Finding:
             "caveat": self.caveat,
             **deciding,
             "paper_effect": self.paper_effect,
+            "seeds": self.needed[0].estimate.seeds if self.needed else None,
             "n": self.needed[0].estimate.questions if self.needed else None,
             "differences": json.loads(table.to_json(orient="records")),
         }

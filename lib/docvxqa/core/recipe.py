@@ -22,7 +22,7 @@ class Recipe(Section):
     minimality_weight: NonNegativeFloat = WEIGHTS["code"]["minimality_weight"]
     prior_source: Literal["both", "question", "answer", "evidence"] = "both"
     encoder_frozen: bool = False
-    warm_start: bool = True  # ours: the head first learns the prior alone
+    warm_start: bool = False  # ours, and not the paper's: the head first learns the prior alone
     warm_only: bool = False  # and Eq. 3 never follows
 
     decoder_frozen: bool = True
@@ -62,6 +62,12 @@ class Recipe(Section):
         return self.model_dump(exclude={"name", "gamma_beta", *EVALUATION_ONLY})
 
     @property
+    def changes(self) -> dict[str, Any]:
+        """The fields that differ from the recipe of its name."""
+        named = Recipe(name=self.name)
+        return {field: value for field, value in self if value != getattr(named, field)}
+
+    @property
     def starts_warm(self) -> bool:
         """An objective without the prior must not see it through the warm start."""
         return self.warm_start and self.prior_weight > 0
@@ -74,7 +80,7 @@ class Recipe(Section):
 
 def stored_recipe(fields: dict[str, Any]) -> Recipe:
     """A file that does not name a later switch was made without it."""
-    return Recipe.model_validate({"warm_start": False, "lower_case": False} | fields)
+    return Recipe.model_validate({"lower_case": False} | fields)
 
 
 EVALUATION_ONLY = (
@@ -92,10 +98,9 @@ SLIPS = (
 PIX2STRUCT_ONLY = (*(name for name in SLIPS if name != "box_ranking"), "scorer")
 
 DEPARTURES: dict[str, dict[str, Any]] = {  # from `corrected`
-    "paper": {"gamma_beta": "equation", "extra_answer_loss": 0.0, "quantile_threshold": "value", "warm_start": False},
+    "paper": {"gamma_beta": "equation", "extra_answer_loss": 0.0, "quantile_threshold": "value"},
     "released": dict.fromkeys(SLIPS, True)
-    | {"decoder_frozen": False, "gold_answer_mask": True, "quantile_threshold": "slots", "scorer": "released"}
-    | {"warm_start": False},
+    | {"decoder_frozen": False, "gold_answer_mask": True, "quantile_threshold": "slots", "scorer": "released"},
 }
 
 OBJECTIVES: dict[str, dict[str, Any]] = {  # the arms of Table 2
@@ -103,8 +108,4 @@ OBJECTIVES: dict[str, dict[str, Any]] = {  # the arms of Table 2
     "S+M": {"prior_weight": 0.0},
     "S+M+TI": {},
 }
-# The warm start is ours. These two arms of Table 2 tell it apart from the paper's objective.
-STARTS: dict[str, dict[str, Any]] = {
-    "cold": {"warm_start": False},
-    "warm-only": {"warm_start": True, "warm_only": True},
-}
+WARM_ONLY: dict[str, Any] = {"warm_start": True, "warm_only": True}  # a head that copies the prior, without Eq. 3

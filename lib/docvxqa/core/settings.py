@@ -139,7 +139,7 @@ CHANGES_NO_RESULT = {"reader": {"gradient_checkpointing"}, "train": {"save_every
 class EvaluateSettings(Section):
     threshold: Share = 0.7
     k: PositiveInt = 3
-    thresholds: Shares = [0.5, 0.7, 0.8, 0.9]
+    thresholds: Shares = [0.7, 0.8]  # these, the baselines' and the ks are the paper's
     baseline_thresholds: Shares = [0.05, 0.1, 0.5]
     areas: Shares = [0.05, 0.1, 0.25]
     ks: Counts = [1, 2, 3, 4, 5, 8, 10, 15, 20, 50, 100]

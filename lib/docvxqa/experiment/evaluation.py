@@ -115,6 +115,7 @@ def evaluate_batch(
                     "anls": anls,
                     "pixel_ratio": rules.pixel_ratio(kept, grid),
                     "survives": survives(unmasked[i], prediction) if judge else np.nan,
+                    "no_answer": float(not prediction.strip()) if judge else np.nan,
                     **evidence_scores(example, grid, kept, maps[i]),
                     "ink_kept": (grid.page(kept) & ink[i]).sum() / max(ink[i].sum(), 1),
                     "patch_budget": len(kept),

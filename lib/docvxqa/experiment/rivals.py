@@ -12,21 +12,20 @@ from captum.attr import Occlusion
 from docvxqa.core.example import Word
 from docvxqa.core.reader import Batch
 from docvxqa.core.settings import PriorSettings
-from docvxqa.data.lines import in_lines
+from docvxqa.data.lines import in_lines, words_in
 from docvxqa.data.words import words_of
 from docvxqa.experiment.context_cite import answer_losses, context_cite
 from docvxqa.method.losses import PriorMaps
 from docvxqa.models.loading import Prior, load_prior
 from rapidfuzz.distance import Levenshtein
+from scipy.ndimage import distance_transform_edt
 
 GENERIC_QUESTION = "Describe the page."
 BLOCKS = 4  # along each side of the page
-CELLS = 128  # along each side of the look-up's map
 
 
-def place_of(answer: str, words: Sequence[Word]) -> Sequence[Word]:
+def place_of(answer: str, ordered: Sequence[Word]) -> Sequence[Word]:
     """The run of words, in reading order, that is spelt most like the answer. The first wins a tie."""
-    ordered = [word for line in in_lines(words) for phrase in line for word in phrase]
     lengths = range(1, len(answer.split()) + 3)
     runs = [ordered[start : start + length] for length in lengths for start in range(len(ordered) - length + 1)]
     wanted = "".join(answer.lower().split())
@@ -38,14 +37,18 @@ def place_of(answer: str, words: Sequence[Word]) -> Sequence[Word]:
 
 
 def answer_lookup(batch: Batch, reader: Any) -> Iterator[np.ndarray]:
-    """Find the model's answer among the page's words, and grow outward from it. It needs nothing else."""
-    centres = (np.arange(CELLS) + 0.5) / CELLS
-    for example, answer in zip(batch.examples, reader.answer(batch), strict=True):
-        (width, height), distances = example.load_page().size, []
-        for _, (x0, y0, x1, y1) in place_of(answer, words_of(example)):
-            across, down = (np.maximum(low - centres, centres - high).clip(min=0) for low, high in ((x0, x1), (y0, y1)))
-            distances.append(np.hypot(height * down[:, None], width * across))
-        yield -np.min(distances, axis=0) if distances else np.zeros((1, 1))
+    """Find the model's answer among the page's words. Keep it, then the rest of its line, then what lies nearest."""
+    for example, grid, answer in zip(batch.examples, batch.grids, reader.answer(batch), strict=True):
+        lines = in_lines(words_of(example))
+        found = place_of(answer, words_in(lines))
+        beside = words_in(line for line in lines if set(found) & set(words_in([line])))
+        on_answer, on_line = (grid.coverage(word.box for word in words) > 0 for words in (found, beside))
+        if not on_answer.any():
+            yield np.zeros(grid.page_shape)
+            continue
+        width, height = example.load_page().size
+        distance = distance_transform_edt(~on_answer, sampling=(height / grid.rows, width / grid.cols))
+        yield on_line - distance / (distance.max() + 1)
 
 
 def relative_attention(batch: Batch, reader: Any) -> Iterator[np.ndarray]:

@@ -1,7 +1,6 @@
-"""The warm start: before Eq. 3, the head learns the prior alone, on features that are computed once.
+"""The warm start: the head learns the prior alone, on features that are computed once. The paper has no such step.
 
-From a cold start the sigmoid saturates on the labels' patches, where the prior's MSE then has no gradient.
-Cross-entropy on the logits keeps its gradient there. The paper has no such step.
+It uses cross-entropy on the logits, which keeps its gradient where the sigmoid saturates and the MSE's is gone.
 """
 
 from collections.abc import Callable, Sequence

@@ -4,9 +4,10 @@ Those are written from a description of its behaviour. Each function there has t
 replaces, and its docstring starts with the switch's id.
 """
 
-from docvxqa.core.recipe import DEPARTURES, OBJECTIVES, STARTS, WEIGHTS, Recipe
-from docvxqa.recipes.selecting import gradient_clearing_of, objective_of, rules_of
+from docvxqa.core.recipe import DEPARTURES, OBJECTIVES, WARM_ONLY, WEIGHTS, Recipe
+from docvxqa.recipes.selecting import gradient_clearing_of, objective_of, reads_alike, rules_of
 
 __all__ = [
-    "DEPARTURES", "OBJECTIVES", "Recipe", "STARTS", "WEIGHTS", "gradient_clearing_of", "objective_of", "rules_of",
+    "DEPARTURES", "OBJECTIVES", "Recipe", "WARM_ONLY", "WEIGHTS", "gradient_clearing_of", "objective_of",
+    "reads_alike", "rules_of",
 ]  # fmt: skip

@@ -87,6 +87,11 @@ def rules_of(recipe: Recipe) -> Rules:
     return Rules(threshold=THRESHOLDS[recipe.quantile_threshold], **steps)
 
 
+def reads_alike(first: Recipe, second: Recipe) -> bool:
+    """Whether the base model gives the same rows for one map under both."""
+    return (wiring_of(first), rules_of(first)) == (wiring_of(second), rules_of(second))
+
+
 def head_of(recipe: Recipe) -> Callable[[int, int, int], nn.Module]:
     return (
         training.slot_batchnorm_head

@@ -10,7 +10,7 @@ from typing import Any
 
 from docvxqa.core.errors import StudyError
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 UNFINISHED = ".unfinished"
 
 

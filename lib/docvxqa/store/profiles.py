@@ -123,6 +123,11 @@ def explain_fault(error: ValidationError) -> str:
         while isinstance(fault["input"], dict) and fault["input"]:
             part, fault["input"] = next(iter(fault["input"].items()))
             key += f".{part}"
+        if (letter := key.removeprefix("recipe.")) in ("gamma", "beta", "γ", "β"):
+            return (
+                f"Setting {key!r} could mean recipe.prior_weight or recipe.minimality_weight, because the paper and "
+                f"its code give {letter} to opposite terms. Set one of those two."
+            )
         names = list(setting_names())
         nearest = [name for name in names if name.endswith(f".{key}")] or difflib.get_close_matches(key, names, 1, 0)
         return f"There is no setting {key!r}. Did you mean {nearest[0]!r}? docs/settings.md lists them all."

@@ -11,6 +11,14 @@ from docvxqa.store.files import FORMAT_VERSION, atomic, check_version
 
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
+RENAMED_ARMS = {  # before format version 4, an arm had the name of the switch that it flipped
+    "decoder-frozen": "decoder-trains",
+    "warm-start": "cold-start",
+    "extra-answer-loss": "no-extra-answer-loss",
+    "quantile-threshold": "slot-quantile",
+    "scorer": "released-scorer",
+}
+
 
 def write_rows(path: Path, rows: pd.DataFrame) -> None:
     stored = rows.reset_index(drop=True)
@@ -27,7 +35,11 @@ def read_rows(path: Path) -> pd.DataFrame:
     check_version(version := rows.attrs.pop("format_version", None), path)
     if version == 1 and "setting" in rows:  # these had their numbers in the text alone
         numbers = {name: rows.setting.str.extract(rf"(?:^| ){name}=(\S+)")[0].astype(float) for name in SELECTION}
-        return rows.assign(**numbers, arm=rows.get("arm", ""))
+        rows = rows.assign(**numbers, arm=rows.get("arm", ""))
+    if version < 4 and "arm" in rows:
+        for old, new in RENAMED_ARMS.items():
+            rows.loc[rows.arm == old, "setting"] = rows.setting.str.replace(f"arm={old} ", f"arm={new} ")
+        rows["arm"] = rows.arm.replace(RENAMED_ARMS)
     return rows
 
 

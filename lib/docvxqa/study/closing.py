@@ -1,4 +1,4 @@
-"""What a run tells the terminal at its end: its answers, their agreement with the reference, and where to read on."""
+"""What a run tells the terminal at its end: its tables, its answers, their agreement, and where to read on."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,8 +6,10 @@ from docvxqa.analysis.answers import QUESTIONS
 from docvxqa.study.agreement import agreement
 from docvxqa.study.labels import describe_setup
 from docvxqa.study.notebooks import notebook_path
-from docvxqa.study.plan import Plan, read_verdicts
+from docvxqa.study.plan import Plan, read_verdicts, vouched_for
 from docvxqa.study.stages import Stage
+
+PRINTED = "printed.txt"  # a stage's table, as plain text
 
 
 def agreement_lines(plan: Plan, stage: Stage) -> Iterator[str]:
@@ -25,6 +27,8 @@ def closing(plan: Plan, stages: Sequence[Stage]) -> str:
         return ""
     records = {record["id"]: record for own in judging.values() for record in own}
     lines = ["", describe_setup(plan), ""]
+    texts = [plan.folder / stage.name / PRINTED for stage in judging if vouched_for(plan.folder / stage.name, PRINTED)]
+    lines += [path.read_text(encoding="utf-8") for path in texts]
     for record in (records[name] for name in dict.fromkeys([*QUESTIONS, *records]) if name in records):
         lines += [record["question"], f"  {record['answer']} ({record['id']}: {record['verdict']})"]
     lines += ["", "Does this agree with the committed reference?"]

@@ -11,6 +11,7 @@ from docvxqa.study.plan import Plan
 
 PAPER_MODELS = ("google/pix2struct-docvqa-base", "vidore/colpali-v1.2")
 PAPERS_OWN = "These are the paper's models and data."
+WARM_STARTED = "The mask is our warm-started variant, and not the paper's method."
 STAND_INS = {
     "mini-reader-2": "a small stand-in Pix2Struct trained here",
     "mini-colpali-2": "a small stand-in ColPali trained here",
@@ -42,13 +43,15 @@ def departures(plan: Plan) -> list[str]:
 
 
 def is_paper_setup(plan: Plan) -> bool:
-    """The paper's models by their hub names, on all of its data."""
+    """The paper's models by their hub names, on all of its data, with one of the three recipes unchanged."""
     settings = plan.settings
     whole = settings.data.questions is None and all(
         s.test is None and s.train is None for s in settings.data.sets.values()
     )
     models = (settings.reader.model, settings.prior.model) == PAPER_MODELS
-    return settings.profile.startswith("paper-") and models and whole and not departures(plan)
+    return (
+        settings.profile.startswith("paper-") and models and whole and not (departures(plan) or settings.recipe.changes)
+    )
 
 
 def describe_setup(plan: Plan, examples: Sequence[Example] | None = None, training: str = "") -> str:
@@ -60,8 +63,7 @@ def describe_setup(plan: Plan, examples: Sequence[Example] | None = None, traini
     seeds = len(settings.train.seeds)
     runs = "the authors' checkpoint" if settings.checkpoint else f"{seeds} training seed{'s' * (seeds > 1)}"
     runs = f"the given run {Path(settings.run).name}" if settings.run else runs
-    named = type(settings.recipe)(name=settings.recipe.name)
-    changes = [f"{key}={value}" for key, value in settings.recipe if value != getattr(named, key)]
+    changes = [f"{key}={value}" for key, value in settings.recipe.changes.items()]
     recipe = settings.recipe.name + (f" with {', '.join(changes)}" if changes else "")
     training = training or f"{recipe}, {runs}"
     standing = (
@@ -70,4 +72,6 @@ def describe_setup(plan: Plan, examples: Sequence[Example] | None = None, traini
         else "This is not the paper's set-up, and these numbers are no reproduction of the paper's."
     )
     facts = f"Reader: {reader_label(plan)}. Prior: {prior_label(plan)}. Data: {sets or 'none'}. Recipe: {training}."
+    if settings.recipe.warm_start:
+        standing += f" {WARM_STARTED}"
     return " ".join([f"Profile {settings.profile}.", facts, standing, *departures(plan)])

@@ -24,6 +24,7 @@ MANIFEST = "manifest.json"
 RECEIPT = ".receipt.json"  # a notebook's word to the runner that it reached its end
 RUNNING_STAGE = "DOCVXQA_STAGE"  # the variable by which the runner tells a notebook which stage it is part of
 RUNNING_CODE = "DOCVXQA_CODE"  # and the hash of its measuring cells, as the runner read them
+RULE_VERSION = 4  # the first format version whose verdicts follow today's rule
 PRODUCTS = (".safetensors", ".parquet", ".csv", ".json")  # what later stages read, unlike notebooks and figures
 
 
@@ -51,7 +52,8 @@ def vouched_for(folder: Path, name: str) -> bool:
 def read_verdicts(folder: Path) -> list[dict[str, Any]]:
     """What a finished stage wrote with `Study.judge`. Verdicts by an earlier rule are withdrawn, and left out."""
     paths = [path for path in sorted(folder.glob("*.verdict.json")) if vouched_for(folder, path.name)]
-    return [record for path in paths if "answer" in (record := json.loads(path.read_bytes()))]
+    records = [json.loads(path.read_bytes()) for path in paths]
+    return [record for record in records if record["format_version"] >= RULE_VERSION]
 
 
 def main_run(folder: Path) -> Path:

@@ -33,7 +33,15 @@ STUDIES = ("curves", "causal", "evidence", "priors", "weights", "judge")
 VARIED = {"priors": "the profile's, with each prior", "weights": "the profile's, with other weights and one seed"}
 LABELLED = {"evidence": lambda settings: settings.fidelity.evidence_questions}
 FIDELITY = tuple(f"fidelity/{name}" for name in STUDIES)
-AUDIT_NOTEBOOKS = ("1_source", "2_mechanisms", "3_effects", "4_freezing", "5_gamma_beta", "6_arithmetic")
+AUDIT_NOTEBOOKS = (
+    "1_source",
+    "2_mechanisms",
+    "3_effects",
+    "4_freezing",
+    "5_gamma_beta",
+    "6_conclusions",
+    "7_arithmetic",
+)
 CHECKS = {"freezing": "4_freezing", "gamma-beta": "5_gamma_beta"}
 STAGES = {
     stage.name: stage
@@ -54,6 +62,7 @@ STAGES = {
             "discrepancies",
             tuple(f"06_discrepancies/{name}" for name in AUDIT_NOTEBOOKS),
             (*EVALUATION, "discrepancies"),
+            needs=("priors", "train", "controls", "table1", "table2", "table5"),
             training="by arm, as are the seeds",
             reads_paper=True,
             audits=True,

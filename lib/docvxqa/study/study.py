@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import pandas as pd
-from docvxqa.analysis.paper import beside_paper
+from docvxqa.analysis.claims import STRESS_SET
 from docvxqa.core.errors import StudyError
 from docvxqa.core.example import Example
 from docvxqa.core.folders import find_root
@@ -85,9 +85,6 @@ class Study(StageFolder):
     @property
     def paper(self) -> pd.DataFrame:
         return self.footing.paper
-
-    def beside_paper(self, table: pd.DataFrame, number: int) -> pd.DataFrame:
-        return beside_paper(table, self.paper, number)
 
     @property
     def headline(self) -> Selection:
@@ -163,6 +160,11 @@ class Study(StageFolder):
         return first_of_each_set(getattr(self.data, split), count)
 
     @cached_property
+    def held_out(self) -> list[Example]:
+        """The validation questions on which areas and cuts are chosen, and convergence is tested."""
+        return [example for example in self.first_of_each_set(100, "validation") if example.dataset != STRESS_SET]
+
+    @cached_property
     def sample(self) -> list[Example]:
         return self.first_of_each_set(SAMPLE)
 
@@ -184,10 +186,11 @@ class Study(StageFolder):
         """The model for this recipe and seed: loaded if any stage has trained it, else trained now."""
         return self.runs.run(name, recipe, seed, halfway)
 
-    def baselines(self) -> dict[str, Explainer]:
+    def baselines(self, recipe: Recipe | None = None) -> dict[str, Explainer]:
         """Those of the paper's that this reader can give."""
-        names = [name for name in BASELINES if can_give(self.base(), name)]
-        return {name: replace(baseline(name, self.base(), self.prior_of), source="base") for name in names}
+        base = self.base(recipe)
+        names = [name for name in BASELINES if can_give(base, name)]
+        return {name: replace(baseline(name, base, self.prior_of), source="base") for name in names}
 
     def rivals(self) -> dict[str, Explainer]:
         """The baselines, then today's rivals and the user's own explainers."""
@@ -227,11 +230,12 @@ class Study(StageFolder):
         examples: Sequence[Example] | None = None,
         measure: Measure | None = None,
         second: Sequence[Selection] = (),
+        recipe: Recipe | None = None,
         **tags: Any,
     ) -> pd.DataFrame:
         """Rows for the selections that the `base`, the `trained` and the `second` model judge. Tags tell arms apart."""
-        recipe = run.recipe if run else self.settings.recipe
-        reader = run.reader if run else self.base()
+        recipe = run.recipe if run else recipe or self.settings.recipe
+        reader = run.reader if run else self.base(recipe)
         judges = {"base": self.base(recipe) if base else None, "trained": reader, "none": None}
         judges["second"] = wired(self.second_judge, recipe) if second else None
         asked = {"base": base, "trained": trained, "none": unjudged, "second": second}

@@ -48,9 +48,8 @@ class StageFolder:
     @cached_property
     def footing(self) -> Footing:
         plan = self.plan
-        return Footing(
-            read_controls(plan.folder), read_paper_values(plan.root), not is_paper_setup(plan), plan.settings.pilot
-        )
+        controls, paper = read_controls(plan.folder), read_paper_values(plan.root)
+        return Footing(controls, paper, not is_paper_setup(plan), plan.settings.pilot, plan.settings.recipe.warm_start)
 
     def judge(self, claim: Claim, rows: pd.DataFrame) -> Finding:
         """The claim's verdict, which is also stored for the report, pooled and by data set."""

@@ -1,25 +1,30 @@
 """The arms of the audit: one recipe per flipped switch, and which of them a run can afford."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from docvxqa.core.recipe import SLIPS
 from docvxqa.core.settings import Settings
 from docvxqa.recipes import DEPARTURES, Recipe
 
-FLIPS: dict[str, dict[str, Any]] = {  # from `corrected`, each named by its switch's id
-    **{field.replace("_", "-"): {field: value} for field, value in DEPARTURES["released"].items()},
+FLIPS: dict[str, dict[str, Any]] = {  # from `corrected`, each named after what it does
+    "decoder-trains": {"decoder_frozen": False},
     "gamma-beta": {"gamma_beta": "equation"},
-    "extra-answer-loss": {"extra_answer_loss": 0.0},
-    "value-threshold": {"quantile_threshold": "value"},  # the paper's side of quantile-threshold
     "encoder-frozen": {"encoder_frozen": True},
     "decoder-alone": {"encoder_frozen": True, "decoder_frozen": False},
+    "no-extra-answer-loss": {"extra_answer_loss": 0.0},
+    "gold-answer-mask": {"gold_answer_mask": True},
+    "slot-quantile": {"quantile_threshold": "slots"},
+    "value-threshold": {"quantile_threshold": "value"},
+    "released-scorer": {"scorer": "released"},
+    **{field.replace("_", "-"): {field: True} for field in SLIPS},
 }
-FREEZING = ("decoder-frozen", "encoder-frozen", "decoder-alone")
+FREEZING = ("decoder-trains", "encoder-frozen", "decoder-alone")
 ALONE = {"discrepancies/freezing": FREEZING, "discrepancies/gamma-beta": ("gamma-beta",)}  # all that these measure
-MAIN = (*FREEZING, "gamma-beta", "warm-start")
-NAMED = ("decoder-frozen", "gamma-beta")
-JUDGED = (*NAMED, "warm-start")  # these get verdicts, so they need more than one seed
+MAIN = (*FREEZING, "gamma-beta")
+NAMED = ("decoder-trains", "gamma-beta")  # these get verdicts of their own, so they have every seed
+REJUDGED = (*NAMED, "released")  # the paper's conclusions are judged again under these
+FEW_SEEDS = 3  # for the runs that this adds
 
 
 @dataclass(frozen=True)
@@ -31,11 +36,11 @@ class Arm:
     left_out: str = ""  # why this run does not have it
 
 
-def flipped(start: Recipe, changes: Mapping[str, Any]) -> Recipe:
-    """A switch that is already flipped goes back to `corrected`."""
-    if all(getattr(start, field) == value for field, value in changes.items()):
-        return start.but(**{field: getattr(Recipe(), field) for field in changes})
-    return start.but(**changes)
+def flipped(start: Recipe, name: str) -> tuple[str, Recipe]:
+    """A switch that is already flipped goes back to `corrected`, and its arm says so."""
+    if all(getattr(start, field) == value for field, value in FLIPS[name].items()):
+        return f"without-{name}", start.but(**{field: getattr(Recipe(), field) for field in FLIPS[name]})
+    return name, start.but(**FLIPS[name])
 
 
 def plan_arms(settings: Settings, stage: str = "discrepancies") -> list[Arm]:
@@ -46,11 +51,11 @@ def plan_arms(settings: Settings, stage: str = "discrepancies") -> list[Arm]:
     trained, only = settings.seeds, ALONE.get(stage)
     seeds, main_seeds, favoured, affordable = {
         "all": (audit.seeds, audit.main_seeds, MAIN, (*FLIPS, *DEPARTURES)),
-        "main": (trained[:1], trained, JUDGED, (*MAIN, *DEPARTURES)),
+        "main": (trained[:1], trained, NAMED, (*MAIN, *DEPARTURES)),
         "named": (trained[:1], trained, NAMED, NAMED),
         "none": (trained[:1], trained[:1], (), ()),
     }[scope]
-    recipes = {name: flipped(start, changes) for name, changes in FLIPS.items()}
+    recipes = dict(flipped(start, name) for name in FLIPS)
     recipes |= {name: Recipe(name=name) for name in DEPARTURES if name != start.name}  # type: ignore[arg-type]
     arms = [Arm(start.name, start, sorted({*seeds, *main_seeds}))]
     for name, recipe in recipes.items():
@@ -61,5 +66,6 @@ def plan_arms(settings: Settings, stage: str = "discrepancies") -> list[Arm]:
         elif trains and name not in affordable:
             remedy = "set discrepancies.train=all" if settings.trains else "there is only the given run"
             reason = f"not run: it needs training; {remedy}"
-        arms.append(Arm(name, recipe, main_seeds if name in favoured else seeds, trains, reason))
+        own_seeds = main_seeds if name in favoured else main_seeds[:FEW_SEEDS] if name in REJUDGED else seeds
+        arms.append(Arm(name, recipe, own_seeds, trains, reason))
     return [arm for arm in arms if not only or arm is arms[0] or arm.name in only]

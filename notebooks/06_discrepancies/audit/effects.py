@@ -1,28 +1,34 @@
 """What the audit's arms changed. Each table is a function of the rows alone."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
-from docvxqa.analysis import METRICS, QUESTION, Difference, difference, differences_table, metric_name, score_of
+from docvxqa.analysis import (
+    METRICS,
+    QUESTION,
+    Difference,
+    difference,
+    differences_table,
+    effect,
+    estimate,
+    metric_name,
+    score_of,
+)
 
 from audit.arms import FREEZING
 
-MEANINGS = {  # of the flips from `corrected` whose name does not tell which way they go
-    "decoder-frozen": "decoder trains",
-    "decoder-alone": "only it trains",
-    "extra-answer-loss": "left out",
-    "gamma-beta": "Eq. 3 literally",
-    "quantile-threshold": "over all slots",
-    "warm-start": "cold start",
-    "paper": "whole recipe",
-    "released": "whole recipe",
+MEANINGS = {"gamma-beta": "as Eq. 3 has them", "paper": "whole recipe", "released": "whole recipe"}
+WHAT_TRAINS = {"decoder-trains": "both train", "encoder-frozen": "neither trains", "decoder-alone": "decoder alone"}
+OTHER_VIEWS = {  # which each named check gives beside its deciding difference
+    "at the paper's threshold and k": ("k", "trained"),
+    "at equal area, read by the base model": ("area", "base"),
 }
-WHAT_TRAINS = {"decoder-frozen": "both train", "encoder-frozen": "neither trains", "decoder-alone": "decoder alone"}
 
 
-def label(arm: str, start: str = "corrected") -> str:
-    return f"{arm} ({MEANINGS[arm]})" if arm in MEANINGS and start == "corrected" else arm
+def label(arm: str) -> str:
+    return f"{arm} ({MEANINGS[arm]})" if arm in MEANINGS else arm
 
 
 def against(name: str, arm: pd.DataFrame, start: pd.DataFrame, metric: str, **claimed: Any) -> Difference:
@@ -30,10 +36,20 @@ def against(name: str, arm: pd.DataFrame, start: pd.DataFrame, metric: str, **cl
     return difference(name, arm, start[start.seed.isin(arm.seed)], metric, **claimed)
 
 
-def with_start(rows: pd.DataFrame, arm: str, selection: str) -> list[pd.DataFrame]:
-    """An arm's masked rows, then those of `corrected`, as their own models judge them. Empty if the arm did not run."""
-    own = rows[(rows.method == "docvxqa") & (rows.judge == "trained") & rows[selection].notna()]
+def with_start(rows: pd.DataFrame, arm: str, selection: str, judge: str = "trained") -> list[pd.DataFrame]:
+    """An arm's masked rows, then those of `corrected`. Empty if the arm has none."""
+    own = rows[(rows.method == "docvxqa") & (rows.judge == judge) & rows[selection].notna()]
     return [own[own.arm == name] for name in (arm, "corrected")] if arm in set(own.arm) else []
+
+
+def other_views(rows: pd.DataFrame, arm: str) -> list[Difference]:
+    pairs = {place: with_start(rows, arm, *view) for place, view in OTHER_VIEWS.items()}
+    options = {"metric": score_of(rows), "expected": 0, "needed": False}
+    return [against(place, *pair, **options) for place, pair in pairs.items() if pair]  # type: ignore[arg-type,misc]
+
+
+def in_other_views(rows: pd.DataFrame, arm: str) -> str:
+    return " ".join(f"{d.label[0].upper()}{d.label[1:]}, it {effect(d)}." for d in other_views(rows, arm))
 
 
 def headline_rows(rows: pd.DataFrame) -> pd.DataFrame:
@@ -61,10 +77,37 @@ def freezing_table(rows: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+def judges_table(rows: pd.DataFrame) -> pd.DataFrame:
+    """Each judge's score, and how often it gives no answer. From the answer alone, the score is `judge-giveaway`."""
+    masked = freezing_views(rows)["Masked, read by its own model"]
+    views = {
+        "whole page": rows[rows.method.str.startswith("unmasked-")],
+        "masked page": masked,
+        "answer alone": rows[rows.method == "answer-alone"],
+    }
+    lines = []
+    for arm in ("base", "corrected", *FREEZING):
+        for shown, view in views.items():
+            own = view[view.judge == "base"] if arm == "base" else view[(view.arm == arm) & (view.judge == "trained")]
+            if len(own):
+                score = estimate(own, score_of(rows))
+                silent = own.no_answer.mean() if "no_answer" in own else math.nan
+                lines.append((arm, shown, score.value, *score.interval(), silent, score.questions))
+    return pd.DataFrame(lines, columns=["judge", "shown", "score", "low", "high", "no_answer", "n"])
+
+
+def collapses_table(rows: pd.DataFrame) -> pd.DataFrame:
+    """One line for each run. Its mask has collapsed if, at the cut 0.5, it is empty on at least half of the pages."""
+    at_cut = rows[(rows.method == "docvxqa") & rows.cut.notna() & rows.arm.isin(["corrected", "gamma-beta"])]
+    by_run = at_cut.assign(empty=at_cut.pixel_ratio == 0).groupby(["arm", "seed"], as_index=False)
+    table = by_run[[score_of(rows), "pixel_ratio", "empty"]].mean()
+    return table.assign(collapsed=table["empty"] >= 0.5)
+
+
 def gamma_beta_table(rows: pd.DataFrame) -> pd.DataFrame:
     differences = []
-    for place, selection in {"at the cut": "cut", "at the quantile": "threshold"}.items():
-        if pair := with_start(rows, "gamma-beta", selection):
+    for place, view in {"at the cut": ("cut", "trained"), **OTHER_VIEWS}.items():
+        if pair := with_start(rows, "gamma-beta", *view):
             metrics = [metric for metric in (*METRICS, "context_recall") if pair[0][metric].notna().any()]
             differences += [against(f"Eq. 3 − code, {place}", pair[0], pair[1], metric) for metric in metrics]
     return differences_table(differences)
@@ -74,7 +117,7 @@ def gold_answer_table(rows: pd.DataFrame, start: str, start_sees_gold: bool) -> 
     """On the questions that the model gets wrong, with the same runs on both sides."""
     mistakes = rows[(rows.method == "unmasked-trained") & (rows.arm == start) & (rows.accuracy == 0)]
     wrong = headline_rows(rows).merge(mistakes[[*QUESTION, "seed"]])
-    flipped = wrong[wrong.arm == "gold-answer-mask"]
+    flipped = wrong[wrong.arm.str.endswith("gold-answer-mask")]
     pair = [flipped, wrong[(wrong.arm == start) & wrong.seed.isin(flipped.seed)]]
     with_gold, without = pair[::-1] if start_sees_gold else pair
     metrics = METRICS if len(flipped) else []
@@ -104,7 +147,7 @@ def effects_table(rows: pd.DataFrame, start: str, idle: Mapping[str, str]) -> pd
     table = pd.concat([*tables, pd.DataFrame(unmeasured)]).reindex(columns=columns).astype({"n": "Int64"})
     table["seeds"] = table.comparison.map({name: by_arm[name].seed.nunique() for name in measured}).astype("Int64")
     table.insert(0, "id", table.comparison)
-    table["comparison"] = [label(name, start) for name in table.id]
+    table["comparison"] = table.id.map(label)
     sizes = table.pivot(index="comparison", columns="metric", values="difference").abs()
     order = list(sizes.sort_values(["ANLS", "Pixel Ratio"], ascending=False).index)
     return table.sort_values("comparison", key=lambda names: names.map(order.index), kind="stable")
