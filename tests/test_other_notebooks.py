@@ -28,7 +28,7 @@ def test_the_index_runs_and_links_every_notebook(tmp_path):
     assert (
         [str(name) for name in names if f"({name})" not in index] == ["00_index.ipynb"]
         and "outputs/reference/mini" in index
-        and "Are three boxes the best" in index
+        and "Do more boxes give better answers?" in index
     )
 
 
