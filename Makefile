@@ -14,8 +14,6 @@ $(foreach name,$(TEXTS),$(eval override $(name) := $$(call as_typed,$(name))))
 export $(TEXTS)
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 OPTIONS = --profile="$$PROFILE" --out="$$OUT" --set="$$SET" --data="$$DATA" --questions="$$QUESTIONS" --upstream="$$UPSTREAM"
-# tools/ stays with the package, and -P keeps a user's own module of that name out of its way.
-TOOL = PYTHONPATH="$$($(PYTHON) -m docvxqa home)$${PYTHONPATH:+:$$PYTHONPATH}" $(PYTHON) -P -m tools
 LAUNCH ?= $(PYTHON) $(if $(PROCESSES),-m torch.distributed.run --standalone --nproc-per-node=$(PROCESSES))
 CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
 STAGES := repro priors train controls table1 table2 table5 discrepancies report fidelity evaluate \
@@ -59,19 +57,19 @@ $(STAGES): $(READY)
 	@$(if $(filter $@,$(wordlist 2,99,$(ASKED))),:,$(LAUNCH) -m docvxqa run $(or $(ASKED),$@) $(OPTIONS))
 
 check reference showcase reports models data adapter: $(READY)
-	@$(TOOL) $@ $(OPTIONS)
+	@$(PYTHON) -m docvxqa $@ $(OPTIONS)
 
 audit: $(READY)
-	@$(TOOL) audit $(OPTIONS) $(if $(filter 1,$(RECORD)),--record)
+	@$(PYTHON) notebooks/06_discrepancies/run_audit.py $(OPTIONS) $(if $(filter 1,$(RECORD)),--record)
 
 compare: $(READY)
-	@$(TOOL) compare --out="$$OUT" --first="$$A" --second="$$B"
+	@$(PYTHON) -m docvxqa compare --out="$$OUT" --first="$$A" --second="$$B"
 
 bench: $(READY)
-	@$(TOOL) bench $(OPTIONS) $(ONLY)
+	@$(PYTHON) -m docvxqa bench $(OPTIONS) $(ONLY)
 
 pretrain: $(READY)
-	@$(TOOL) pretrain $(OPTIONS)
+	@$(PYTHON) -m docvxqa pretrain $(OPTIONS)
 
 lab: $(READY)
 	JUPYTER_PREFER_ENV_PATH=1 DOCVXQA_LARGE_UPLOADS=1 $(PYTHON) -m jupyterlab notebooks/lesson.ipynb --notebook-dir=. \
@@ -87,4 +85,4 @@ lint: $(READY)
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m mypy
-	lint-imports --no-cache
+	$(dir $(PYTHON))lint-imports --no-cache

@@ -8,10 +8,10 @@ import pandas as pd
 from docvxqa.core.columns import MATCHED
 from docvxqa.experiment.matching import matching_cut
 from docvxqa.experiment.runs import Run
-from docvxqa.method.postprocess import above_value
 from docvxqa.notebook import Example, Selection, docvxqa
 from docvxqa.recipes import rules_of
 from docvxqa.study.study import Study
+from vxqa.postprocess import above_value
 
 PRIOR_THRESHOLD = Selection(threshold=0.5)  # the paper's
 

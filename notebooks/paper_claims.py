@@ -6,8 +6,7 @@ from dataclasses import replace
 import pandas as pd
 from docvxqa.analysis import JUDGE, MATCHED, METRICS, QUESTION, Difference, Untestable, area_ratio, deciding, score_of
 from docvxqa.notebook import Claim, difference
-
-from report.names import in_a_sentence
+from docvxqa.report.names import in_a_sentence
 
 ATTENTION = ("raw-attention", "rollout", "grad-cam")
 PAPERS_WAY = "Under the paper's protocol"

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 import seaborn as sns
-from docvxqa.core.reader import Reader
 from docvxqa.notebook import Example
 from docvxqa.show import looks, one_legend, panels, sheet_of, veiled
 from matplotlib.figure import Figure
 from torch import Tensor
+from vxqa.reader import Reader
 
 
 def loss_curves(history: pd.DataFrame) -> Figure:

@@ -12,7 +12,7 @@ from hypothesis import settings
 from jaxtyping import install_import_hook
 
 # The named axes in the method's annotations are checked at run time, under test only.
-install_import_hook(["docvxqa.method.losses", "docvxqa.method.postprocess", "docvxqa.core.grid"], "beartype.beartype")
+install_import_hook(["vxqa.losses", "vxqa.postprocess", "vxqa.grid"], "beartype.beartype")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

@@ -9,11 +9,11 @@ import pytest
 from conftest import ROOT, make
 from docvxqa.core.errors import StudyError
 from docvxqa.core.recipe import Recipe
+from docvxqa.report.discrepancies import DISCREPANCIES
 from docvxqa.store.profiles import load_settings
+from docvxqa.study.arms import FLIPS, plan_arms
 from docvxqa.study.upstream import RECORD, fetch
 
-from audit.arms import FLIPS, plan_arms
-from audit.catalogue import DISCREPANCIES
 from audit.checks import CHECKS
 from audit.facts import audit, read_facts
 

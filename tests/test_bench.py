@@ -2,9 +2,8 @@
 
 import pytest
 import tiny
+from docvxqa.commands.bench import trials
 from docvxqa.core.recipe import Recipe
-
-from tools.bench import trials
 
 
 @pytest.fixture(scope="module")

@@ -4,9 +4,8 @@ import json
 from argparse import Namespace
 from types import SimpleNamespace
 
+from docvxqa.commands import compare
 from docvxqa.store.rows import read_rows, write_rows
-
-from tools import compare
 
 
 def printed(first, second, out, capsys):

@@ -2,7 +2,7 @@
 
 import pandas as pd
 import pytest
-from docvxqa.analysis.claims import Footing
+from docvxqa.analysis.claims import ClaimContext
 from docvxqa.store.rows import read_rows
 from test_verdicts import controls, made_up, rows_for
 
@@ -19,7 +19,7 @@ def arm_rows(arm, prior=0.1):
 
 def test_only_the_conclusion_that_an_arm_changes_is_named():
     rows = pd.concat([arm_rows("corrected"), arm_rows("decoder-trains"), arm_rows("gamma-beta", prior=-0.1)])
-    table = conclusions_table(rows, ["corrected", "decoder-trains", "gamma-beta", "released"], Footing(controls()))
+    table = conclusions_table(rows, ["corrected", "decoder-trains", "gamma-beta", "released"], ClaimContext(controls()))
     assert what_changes(table) == (
         "With a decoder that trains, no conclusion changes. With γ and β as Eq. 3 has them, “The prior's term restores "
         "accuracy” turns from supported to contradicted. With the released code as a whole, this run settles no "
@@ -32,7 +32,7 @@ def test_an_arm_that_has_not_converged_leaves_open_only_its_own_conclusions():
     options = {"table": "controls", "control": "converged", "objective": "S", "arm": "gamma-beta"}
     moving = [made_up(setting="cut=0.5", view=v, accuracy=a, **options) for v, a in {"end": 0.2, "halfway": 0}.items()]
     rows = pd.concat([arm_rows("corrected"), arm_rows("gamma-beta"), *moving])
-    told = what_changes(conclusions_table(rows, ["corrected", "gamma-beta"], Footing(controls())))
+    told = what_changes(conclusions_table(rows, ["corrected", "gamma-beta"], ClaimContext(controls())))
     assert told.endswith("no conclusion changes, and “Minimality shrinks the mask” is left open.")
 
 

@@ -5,23 +5,21 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from docvxqa.analysis import controls
+from docvxqa.commands.pretrain.checks import check_models
 from docvxqa.core.folders import WEIGHTS
 from docvxqa.core.recipe import Recipe
 from docvxqa.core.settings import PriorSettings, ReaderSettings, TrainSettings
 from docvxqa.data.generated import generated_examples
-from docvxqa.experiment.evaluation import Selection, evaluate_batch
 from docvxqa.experiment.explainers import docvxqa
 from docvxqa.experiment.priors import prior_lookup
 from docvxqa.experiment.runs import load_run, new_run
 from docvxqa.experiment.training import train
 from docvxqa.experiment.warm_start import warm_up, warm_up_pages
 from docvxqa.models.loading import load_prior, load_reader
-from docvxqa.recipes.selecting import Rules
+from docvxqa.study import probes
 from test_verdicts import made_up
-
-import controls
-import probes
-from tools.pretrain.checks import check_models
+from vxqa.evaluate import Rules, Selection, evaluate_batch
 
 EVIDENCE = prior_lookup({}, "evidence")
 

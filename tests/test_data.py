@@ -7,22 +7,21 @@ import datasets
 import numpy as np
 import pytest
 import tiny
+from docvxqa.commands.pretrain.reader import practice_example
 from docvxqa.core.errors import StudyError
-from docvxqa.core.example import SPLITS, Example
 from docvxqa.core.settings import DataSettings
 from docvxqa.data.catalogue import load_data
 from docvxqa.data.docvqa import read_folder
 from docvxqa.data.fingerprints import examples_fingerprint
 from docvxqa.data.funsd import read_funsd
 from docvxqa.data.generated import GENERATED, PRETRAINING_STREAM, generated_examples, rearranged
-from docvxqa.data.own import read_questions
 from docvxqa.data.pfl import read_pfl
 from docvxqa.data.splits import hold_out, sample, split_in_three
+from docvxqa.data.user_questions import read_questions
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
-
-from tools.pretrain.reader import practice_example
+from vxqa.example import SPLITS, Example
 
 
 def settings(root, *names, **more):

@@ -4,10 +4,9 @@ import pandas as pd
 import pytest
 from conftest import ROOT, make, ran
 from docvxqa.core.errors import StudyError
+from docvxqa.report.published import SHIPPED, check_judge, rows_to_ship, shipped_rows
 from docvxqa.show.style import METHOD_ORDER, looks
 from docvxqa.store.rows import read_rows
-
-from report.published import SHIPPED, check_judge, rows_to_ship, shipped_rows
 
 
 def test_relative_attention_as_a_users_own_differs_in_nothing_from_the_references(study_copy):

@@ -4,15 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from docvxqa.core.folders import WEIGHTS
-from docvxqa.core.grid import Grid
 from docvxqa.experiment import explainers
-from docvxqa.experiment.evaluation import Selection, evaluate_batch
 from docvxqa.experiment.runs import load_run
-from docvxqa.method.postprocess import components, equal_area, in_best_boxes
-from docvxqa.method.scoring import evidence_scores, score
-from docvxqa.recipes.selecting import Rules
 from hypothesis import given
 from hypothesis import strategies as st
+from vxqa.evaluate import Rules, Selection, evaluate_batch
+from vxqa.grid import Grid
+from vxqa.postprocess import components, equal_area, in_best_boxes
+from vxqa.scoring import evidence_scores, score
 
 from measures import what_was_said
 

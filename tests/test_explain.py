@@ -9,7 +9,7 @@ import pytest
 import tiny
 import torch
 from docvxqa import StudyError, cli, explain
-from docvxqa.core.example import Word
+from docvxqa.commands.bench.workload import FONT, reader_settings
 from docvxqa.core.settings import PriorSettings, ReaderSettings
 from docvxqa.data.generated import generated_examples
 from docvxqa.data.pages import open_document
@@ -17,13 +17,12 @@ from docvxqa.experiment.runs import load_run
 from docvxqa.explaining import run_of, searching
 from docvxqa.explaining.reading import loaded, text_in
 from docvxqa.models.ocr import OcrPrior
-from docvxqa.models.pix2struct import Pix2StructReader
 from docvxqa.show.style import png
 from docvxqa.store.tensors import load_tensors, save_tensors
 from matplotlib.figure import Figure
 from PIL import Image
-
-from tools.bench.workload import FONT, reader_settings
+from vxqa.example import Word
+from vxqa.pix2struct import Pix2StructReader
 
 
 def test_the_public_api():

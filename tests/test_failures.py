@@ -26,7 +26,7 @@ from filelock import FileLock
     "code, message",
     [
         ("import os; os.kill(os.getpid(), 9)", "kernel was killed, most likely for lack of memory. Lower"),
-        ("from docvxqa.store.workers import *; side_by_side([lambda: os._exit(9)], '', 2)", "worker was killed"),
+        ("from docvxqa.store.workers import *; run_in_parallel([lambda: os._exit(9)], '', 2)", "worker was killed"),
         ("import torch; torch.empty(2**50)", "Memory ran out"),
         ("raise PermissionError(13, 'Permission denied', 'out')", "Permission denied: 'out'. Check the path"),
         ("raise RuntimeError('cannot save: No space left on device (os error 28)')", "free disk space"),

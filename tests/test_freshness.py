@@ -5,8 +5,6 @@ from dataclasses import replace
 
 import pytest
 from docvxqa.core.folders import PACKAGE
-from docvxqa.experiment.evaluation import Selection
-from docvxqa.experiment.explainers import from_pages
 from docvxqa.store import sources
 from docvxqa.store.profiles import load_settings
 from docvxqa.store.sources import source_hash
@@ -14,6 +12,8 @@ from docvxqa.study.notebooks import measuring_hash, notebook_path, read_notebook
 from docvxqa.study.plan import Plan
 from docvxqa.study.stages import STAGES
 from docvxqa.study.study import Study
+from vxqa.baselines import from_pages
+from vxqa.evaluate import Selection
 
 
 @pytest.fixture
@@ -49,7 +49,7 @@ def study(study_copy):
     ],
 )
 def test_an_edit_renames_the_work_that_it_could_change(package, study, monkeypatch, module, line, stale):
-    monkeypatch.setattr("docvxqa.study.shelves.read_priors", lambda paths: {})
+    monkeypatch.setattr("docvxqa.study.caches.read_priors", lambda paths: {})
 
     def names():
         fresh = replace(study, code=measuring_hash(read_notebook(notebook_path("03_table1")), study.plan.root))

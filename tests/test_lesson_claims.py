@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from docvxqa.method import postprocess
+from vxqa import postprocess
 
 from teaching import findings, learning, masks, optimise, toys
 from teaching.classroom import Classroom

@@ -7,8 +7,8 @@ import openpyxl
 import pytest
 import tiny
 from docvxqa.core.errors import StudyError
-from docvxqa.data.own import questions_file, read_questions
-from docvxqa.experiment.own_explainers import own_explainer
+from docvxqa.data.user_questions import questions_file, read_questions
+from docvxqa.experiment.user_explainers import own_explainer
 from docvxqa.store.profiles import load_settings
 from test_stored_files import RUN
 

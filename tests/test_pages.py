@@ -4,14 +4,13 @@ import numpy as np
 import pypdfium2
 import pytest
 import tiny
+from docvxqa.commands.bench.workload import FONT
 from docvxqa.core.errors import StudyError
 from docvxqa.data import pages
 from docvxqa.data.pages import open_document, open_page
-from docvxqa.method.postprocess import inked
-from docvxqa.models.pix2struct_patches import scaled_patches
 from PIL import Image, ImageOps
-
-from tools.bench.workload import FONT
+from vxqa.patches import scaled_patches
+from vxqa.postprocess import inked
 
 
 def upright():

@@ -7,10 +7,9 @@ import pandas as pd
 import pytest
 import tiny
 from conftest import make
+from docvxqa.commands.bench.workload import FONT
 from docvxqa.data.catalogue import load_data
 from docvxqa.store.profiles import load_settings
-
-from tools.bench.workload import FONT
 
 SMALL = (
     "reader.max_patches=64 reader.max_answer_tokens=3 train.head_width=16 train.steps=2 train.checks=1 "

@@ -17,10 +17,13 @@ import pytest
 from conftest import ROOT, make, make_command, ran, succeeded, wait_for
 from docvxqa import cli
 from docvxqa.analysis import QUESTIONS
+from docvxqa.commands.reference import update_reference
+from docvxqa.commands.reports import remake_all
 from docvxqa.core.columns import ARM, COLUMNS, METRICS
 from docvxqa.core.errors import StudyError
 from docvxqa.core.recipe import OBJECTIVES
 from docvxqa.experiment.runs import load_run, new_run
+from docvxqa.report.discrepancies import DISCREPANCIES
 from docvxqa.store.files import file_hash
 from docvxqa.store.profiles import load_settings
 from docvxqa.store.rows import read_rows, write_rows
@@ -28,10 +31,6 @@ from docvxqa.study.agreement import agreement
 from docvxqa.study.plan import Plan, read_manifest
 from docvxqa.study.stages import STAGES
 from docvxqa.study.study import open_study
-
-from audit.catalogue import DISCREPANCIES
-from tools.reference import update_reference
-from tools.reports import remake_all
 
 
 @pytest.fixture
@@ -297,7 +296,7 @@ def test_a_table_joins_with_its_retrained_runs_unless_the_main_run_is_one_of_the
 
 
 def test_a_reference_of_real_pages_has_no_answers_and_can_still_be_compared(copy, monkeypatch):
-    monkeypatch.setattr("tools.reference.GENERATED", ())
+    monkeypatch.setattr("docvxqa.commands.reference.GENERATED", ())
     update_reference(plan := Plan(load_settings("smoke"), copy, copy / "outputs"))
     ours, theirs = (read_rows(folder / "table1/rows.parquet") for folder in (plan.folder, plan.reference))
     assert not (ours.prediction == theirs.prediction).any() and (plan.reference / "report").is_dir()
@@ -374,10 +373,10 @@ def test_judging_a_fresh_reference_again_changes_no_verdict_and_no_table(copy, m
 
 def test_a_folder_made_by_init_never_writes_into_the_package(copy, monkeypatch, tmp_path):
     (shipped := tmp_path / "smoke.safetensors").write_text("as installed")
-    monkeypatch.setattr("tools.reference.shipped_run", lambda profile: shipped)
+    monkeypatch.setattr("docvxqa.commands.reference.shipped_run", lambda profile: shipped)
     update_reference(plan := Plan(load_settings("smoke"), copy, copy / "outputs"))
     assert shipped.read_bytes() == b"as installed"
-    monkeypatch.setattr("tools.reference.is_checkout", lambda root: True)
+    monkeypatch.setattr("docvxqa.commands.reference.is_checkout", lambda root: True)
     update_reference(plan)
     assert shipped.read_bytes() != b"as installed"
 

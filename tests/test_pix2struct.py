@@ -4,21 +4,20 @@ import numpy as np
 import pytest
 import tiny
 import torch
+from docvxqa.commands.bench.workload import EXAMPLE, FONT, reader_settings
 from docvxqa.core.errors import StudyError
-from docvxqa.core.grid import Grid
-from docvxqa.core.reader import stack
 from docvxqa.core.recipe import Recipe
 from docvxqa.experiment.runs import load_authors_run, new_run
-from docvxqa.method.step import soft_mask
 from docvxqa.models.loading import load_reader
-from docvxqa.models.pix2struct import IGNORED, Wiring, answer_labels, attention_bias, merge_erased
-from docvxqa.models.pix2struct_patches import draw_header, fit_grid, scaled_patches
-from docvxqa.recipes.selecting import head_of, wired
+from docvxqa.recipes import head_of, wired
 from PIL import Image
 from safetensors.torch import load_file, save_file
 from transformers import Pix2StructImageProcessorPil
-
-from tools.bench.workload import EXAMPLE, FONT, reader_settings
+from vxqa.grid import Grid
+from vxqa.patches import draw_header, fit_grid, scaled_patches
+from vxqa.pix2struct import IGNORED, Wiring, answer_labels, attention_bias, merge_erased
+from vxqa.reader import stack
+from vxqa.step import soft_mask
 
 RELEASED = Recipe(name="released")
 

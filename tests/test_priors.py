@@ -6,21 +6,20 @@ import numpy as np
 import pytest
 import tiny
 import torch
+from docvxqa.commands.bench.workload import reader_settings
+from docvxqa.commands.samples import invoice
 from docvxqa.core.errors import StudyError
-from docvxqa.core.example import Example
-from docvxqa.core.grid import Grid
 from docvxqa.core.settings import PriorSettings
 from docvxqa.data.generated import generated_examples
 from docvxqa.experiment.priors import make_priors, prior_files, prior_lookup, read_priors
 from docvxqa.models import ocr
-from docvxqa.models.colpali import tiled_maps, whole_page_maps
 from docvxqa.models.loading import load_prior, load_reader
 from docvxqa.store.tensors import load_tensors
 from PIL import Image
 from safetensors.torch import load_file, save_file
-
-from tools.bench.workload import reader_settings
-from tools.samples import invoice
+from vxqa.colpali import tiled_maps, whole_page_maps
+from vxqa.example import Example
+from vxqa.grid import Grid
 
 SETTINGS = PriorSettings(pages_per_file=1)
 

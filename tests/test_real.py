@@ -14,16 +14,15 @@ import torch
 from colpali_engine.models import ColIdefics3Processor
 from conftest import ROOT, make, succeeded
 from docvxqa import explain
+from docvxqa.commands.samples import invoice
+from docvxqa.commands.words.papers import GOODS
 from docvxqa.core.columns import ARM
 from docvxqa.core.folders import WEIGHTS
 from docvxqa.data.catalogue import load_data
 from docvxqa.data.cord import read_receipts
 from docvxqa.data.cord_source import CONTENT, content_of
 from docvxqa.data.funsd import read_funsd
-from docvxqa.experiment.evaluation import UNMASKED, Selection
 from docvxqa.experiment.explainers import docvxqa, whole_page
-from docvxqa.method.scoring import score
-from docvxqa.models.colpali import tiled_maps
 from docvxqa.models.finding import locate
 from docvxqa.models.loading import load_prior, load_reader
 from docvxqa.models.smolvlm import INSTRUCTION, picture_of
@@ -35,9 +34,9 @@ from docvxqa.study.study import Study
 from PIL import Image
 from test_extending import PAGE
 from test_priors import on, token_numbers
-
-from tools.samples import invoice
-from tools.words.papers import GOODS
+from vxqa.colpali import tiled_maps
+from vxqa.evaluate import UNMASKED, Selection
+from vxqa.scoring import score
 
 pytestmark = pytest.mark.real
 SETTINGS = load_settings("smolvlm", ["reader.bf16=false"])

@@ -6,13 +6,12 @@ from itertools import count
 from random import Random
 
 import pytest
+from docvxqa.commands.generated_receipts import generated
+from docvxqa.commands.words import receipts
 from docvxqa.core.errors import StudyError
 from docvxqa.data import cord, cord_source
 from docvxqa.data.catalogue import load_data
 from docvxqa.store.profiles import load_settings
-
-from tools.generated_receipts import generated
-from tools.words import receipts
 
 # Each entity's kind, and its segments as (text, left, top)
 ENTITIES = [

@@ -8,20 +8,19 @@ import pandas as pd
 import pytest
 from conftest import ROOT
 from docvxqa.analysis import QUESTIONS, compare, deciding
-from docvxqa.analysis.claims import Footing, read_controls
+from docvxqa.analysis.claims import ClaimContext, read_controls
 from docvxqa.analysis.paper import read_paper_values
+from docvxqa.commands.reports import GENERATED_BLOCK, INDEX, verdicts_in, with_generated_tables
 from docvxqa.core.columns import ARM, METRICS
 from docvxqa.core.folders import WEIGHTS
+from docvxqa.report.matrix import SUMMARIES, summary_of
 from docvxqa.store.files import file_hash
 from docvxqa.store.profiles import load_settings
 from docvxqa.store.rows import read_rows
 from docvxqa.study.agreement import set_up_of
 from docvxqa.study.plan import MANIFEST, read_manifest
 from markupsafe import escape
-
-from report.matrix import SUMMARIES, summary_of
-from tools.reports import GENERATED_BLOCK, INDEX, verdicts_in, with_generated_tables
-from tools.stated_claims import stated_claims
+from stated_claims import stated_claims
 
 REFERENCE = ROOT / "outputs/reference"
 LARGER = REFERENCE / "smolvlm-80"
@@ -93,13 +92,13 @@ def test_the_manuals_tables_are_those_of_the_references(name):
 
 def test_the_committed_verdicts_are_those_that_todays_claims_give():
     for folder in (REFERENCE / "receipts", REFERENCE / "words", REFERENCE / "mini"):
-        footing = Footing(
+        context = ClaimContext(
             read_controls(folder), read_paper_values(ROOT), warm_start=summary_of(folder, [])["warm_start"]
         )
         for stage, claim in stated_claims().values():
             if claim.id in QUESTIONS:
                 stored = json.loads((folder / stage / f"{claim.id}.verdict.json").read_bytes())
-                found = claim.judged(read_rows(folder / stage / "rows.parquet"), footing)
+                found = claim.judged(read_rows(folder / stage / "rows.parquet"), context)
                 assert (found.verdict, found.answer, found.evidence) == (
                     stored["verdict"],
                     stored["answer"],

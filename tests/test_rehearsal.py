@@ -20,10 +20,9 @@ import tiny
 import torch
 import yaml
 from conftest import ROOT, make_command
+from docvxqa.commands.bench.workload import FONT, reader_settings
 from docvxqa.store.rows import read_rows
 from hub import serving
-
-from tools.bench.workload import FONT, reader_settings
 
 COMMANDS = re.findall(r"^(?:make|sbatch) .*", (ROOT / "docs/full-scale.md").read_text(encoding="utf-8"), re.MULTILINE)
 BASE = "vidore/colpaligemma-3b-pt-448-base"

@@ -13,12 +13,12 @@ import numpy as np
 import pytest
 import torch
 from docvxqa.core.errors import StudyError
-from docvxqa.core.grid import Grid
-from docvxqa.core.reader import stack
 from docvxqa.core.recipe import Recipe
-from docvxqa.experiment.evaluation import Selection, keep
-from docvxqa.recipes.released_training import as_picture, fold_with_first_grid, prior_with_header
-from docvxqa.recipes.selecting import objective_of, rules_of, wiring_of
+from docvxqa.recipes import objective_of, rules_of, wiring_of
+from vxqa.evaluate import Selection, keep
+from vxqa.grid import Grid
+from vxqa.reader import stack
+from vxqa.released.training import as_picture, fold_with_first_grid, prior_with_header
 
 VECTORS = Path(os.environ.get("RELEASED_VECTORS") or Path(__file__).with_name("released_vectors.json"))
 GROUPS = json.loads(VECTORS.read_bytes())["groups"]

@@ -15,10 +15,8 @@ from docvxqa.core.errors import StudyError
 from docvxqa.data import fingerprints
 from docvxqa.data.generated import generated_examples
 from docvxqa.data.pages import PageFile
-from docvxqa.experiment.evaluation import Selection
 from docvxqa.experiment.explainers import random
 from docvxqa.experiment.runs import load_run
-from docvxqa.models.pix2struct import Pix2StructReader
 from docvxqa.store import contents, edits, opened
 from docvxqa.store.profiles import load_settings
 from docvxqa.study.notebooks import measuring_hash, read_notebook
@@ -28,6 +26,8 @@ from docvxqa.study.study import Study
 from PIL import Image
 from safetensors.torch import save_file
 from test_extending import PAGE
+from vxqa.evaluate import Selection
+from vxqa.pix2struct import Pix2StructReader
 
 TENTH, QUARTER = Selection(area=0.1), Selection(area=0.25)
 QUESTIONS = generated_examples("forms", "test", 2)

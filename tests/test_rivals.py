@@ -9,10 +9,9 @@ import pytest
 from docvxqa.core.settings import RIVALS, PriorSettings
 from docvxqa.data.words import words_of
 from docvxqa.experiment.context_cite import lasso
-from docvxqa.experiment.evaluation import Selection, evaluate_batch
-from docvxqa.experiment.own_explainers import from_function
 from docvxqa.experiment.rivals import answer_lookup, occlusion, relative_attention, rival_functions
-from docvxqa.recipes.selecting import Rules
+from docvxqa.experiment.user_explainers import from_function
+from vxqa.evaluate import Rules, Selection, evaluate_batch
 
 
 @pytest.mark.parametrize("name", RIVALS)

@@ -6,15 +6,14 @@ from dataclasses import replace
 import pytest
 import tiny
 import torch
-from docvxqa.core.grid import Grid
+from docvxqa.commands.bench.workload import EXAMPLE
 from docvxqa.core.settings import ReaderSettings
 from docvxqa.models.loading import load_reader
 from docvxqa.models.smolvlm import Prompt, picture_of
 from docvxqa.models.smolvlm_kernels import PackedLinear, has_kernels, speed_up
 from PIL import Image
 from transformers import AutoModel
-
-from tools.bench.workload import EXAMPLE
+from vxqa.grid import Grid
 
 WIDE = replace(EXAMPLE, question="Is <image> text?", load_page=lambda: Image.effect_noise((900, 300), 50))
 

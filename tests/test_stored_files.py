@@ -16,6 +16,8 @@ from bs4 import BeautifulSoup
 from docvxqa import explain
 from docvxqa.analysis.claims import read_controls
 from docvxqa.analysis.summary import summarise
+from docvxqa.commands.judging import judge_again
+from docvxqa.commands.reference import may_publish
 from docvxqa.core.columns import COLUMNS, METRICS
 from docvxqa.core.errors import StudyError
 from docvxqa.core.folders import WEIGHTS
@@ -24,16 +26,13 @@ from docvxqa.core.settings import ReaderSettings
 from docvxqa.data.generated import generated_examples
 from docvxqa.experiment.priors import prior_lookup, read_priors
 from docvxqa.experiment.runs import load_run, save_run
+from docvxqa.report import exports
 from docvxqa.store import files
 from docvxqa.store.profiles import load_settings
 from docvxqa.store.rows import read_csv, read_rows, write_csv, write_rows
 from docvxqa.store.tensors import DamagedFile, load_tensors, save_tensors
 from docvxqa.study.agreement import agreement
 from docvxqa.study.plan import altered_outputs, read_manifest, read_verdicts
-
-from report import exports
-from tools.judging import judge_again
-from tools.reference import may_publish
 
 OLD = Path(__file__).with_name("format_1")
 (RUN,) = OLD.glob("train/runs/*.safetensors")

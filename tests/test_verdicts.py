@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from conftest import ROOT
 from docvxqa.analysis import QUESTIONS
-from docvxqa.analysis.claims import CONTROL_COLUMNS, MASK, Footing, read_controls
+from docvxqa.analysis.claims import CONTROL_COLUMNS, MASK, ClaimContext, read_controls
 from docvxqa.analysis.differences import Difference, difference, signed
 from docvxqa.analysis.paper import read_paper_values
 from docvxqa.analysis.statistics import Estimate
@@ -19,9 +19,9 @@ from docvxqa.core.columns import MATCHED, SELECTION
 from docvxqa.core.settings import BASELINES, RIVALS
 from docvxqa.store.rows import write_csv
 from docvxqa.study.stages import STUDIES
+from stated_claims import stated_claims, stated_in
 
 from audit.effects import effects_table, ranked_effects
-from tools.stated_claims import stated_claims, stated_in
 
 METRICS = ["accuracy", "anls", "pixel_ratio", "context_recall", "answer_recall", "survives"]
 CLAIMS = {name.removeprefix("fidelity/"): claim for name, (_, claim) in stated_claims().items()}
@@ -35,8 +35,8 @@ def controls(**failing):
     return pd.DataFrame(lines, columns=CONTROL_COLUMNS)
 
 
-def judge_claim(name, rows, measured=None, **footing):
-    return CLAIMS[name].judged(rows, Footing(controls() if measured is None else measured, PAPER, **footing))
+def judge_claim(name, rows, measured=None, **context):
+    return CLAIMS[name].judged(rows, ClaimContext(controls() if measured is None else measured, PAPER, **context))
 
 
 def made_up(method="docvxqa", setting="area=0.1", documents=30, per_document=6, seeds=(0, 1), **columns):
@@ -345,7 +345,7 @@ def test_a_failed_control_speaks_for_the_model_on_every_data_set(claim):
 def test_the_stress_set_is_left_out_with_its_failed_controls():
     rows = on_sets("k-monotone", a=0.1, faded=-0.2)
     assert judge_claim("k-monotone", rows, controls(faded="teacher")).record()["difference"] == pytest.approx(0.1)
-    alone = CLAIMS["k-monotone"].by_set(rows, Footing(controls(faded="teacher")))
+    alone = CLAIMS["k-monotone"].by_set(rows, ClaimContext(controls(faded="teacher")))
     assert [found.verdict for found in alone.values()] == ["supported", "untestable"]
 
 

@@ -4,15 +4,14 @@ import re
 
 import numpy as np
 import pytest
-from docvxqa.core.example import Word
+from docvxqa.commands.bench.workload import FONT
 from docvxqa.data import ocr
 from docvxqa.data.lines import in_lines, words_in
 from docvxqa.data.pages import Document
 from docvxqa.data.viewing import View
 from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 from tiny import raw_pdf, written
-
-from tools.bench.workload import FONT
+from vxqa.example import Word
 
 HEAD = written("Quay Street Bindery", 20, 170) + written("Order placed by Ines Farrow", 20, 145)
 LABEL = written("Amount owed:", 20, 110)

@@ -8,14 +8,12 @@ import pytest
 import tiny
 import torch
 from docvxqa.core.errors import StudyError
-from docvxqa.core.example import Word
 from docvxqa.core.recipe import Recipe
 from docvxqa.core.settings import ReaderSettings, TrainSettings
 from docvxqa.data.lines import in_lines
 from docvxqa.experiment.priors import prior_lookup
 from docvxqa.experiment.runs import load_run, new_run, save_run
 from docvxqa.experiment.training import train
-from docvxqa.method.postprocess import inked
 from docvxqa.models.loading import load_reader
 from docvxqa.models.spelling import as_on_page
 from docvxqa.models.word_pages import MOST_TOKENS, word_page
@@ -25,6 +23,8 @@ from docvxqa.study.plan import Plan
 from docvxqa.study.study import Study
 from hypothesis import given
 from hypothesis import strategies as st
+from vxqa.example import Word
+from vxqa.postprocess import inked
 
 
 @pytest.fixture(scope="module")

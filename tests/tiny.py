@@ -6,6 +6,10 @@ import matplotlib
 import numpy as np
 import torch
 from colpali_engine.models import ColIdefics3
+from docvxqa.commands.bench.workload import save_random_pix2struct
+from docvxqa.commands.pretrain.colpali import new_colpali
+from docvxqa.commands.pretrain.reader import character_tokenizer
+from docvxqa.commands.words.tune import ADAPTER
 from docvxqa.core.recipe import Recipe
 from docvxqa.data.generated import generated_examples
 from docvxqa.experiment.runs import new_run
@@ -23,11 +27,6 @@ from transformers import (
     T5Config,
     T5ForConditionalGeneration,
 )
-
-from tools.bench.workload import save_random_pix2struct
-from tools.pretrain.colpali import new_colpali
-from tools.pretrain.reader import character_tokenizer
-from tools.words.tune import ADAPTER
 
 AWKWARD_ANSWERS = ["NA", "None", "007", "=1+1", ""]
 CHAT = "{% for part in messages[0].content %}{{ part.text or '<image>' }}{% endfor %} Answer:"

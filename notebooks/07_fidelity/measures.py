@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
-from docvxqa.core.reader import Reader
 from docvxqa.data.generated import GeneratedPage
-from docvxqa.experiment.evaluation import Measure
-from docvxqa.method import score
-from docvxqa.method.postprocess import Maps, inked
 from docvxqa.notebook import Batch, Example, Explainer
 from rapidfuzz.distance import Levenshtein
 from scipy.stats import spearmanr
+from vxqa.evaluate import Measure
+from vxqa.postprocess import Maps, inked
+from vxqa.reader import Reader
+from vxqa.scoring import score
 
 
 def rank_correlation(first: np.ndarray, second: np.ndarray) -> float:

@@ -5,21 +5,22 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from docvxqa.core.example import Example
 from docvxqa.core.folders import shipped_run
-from docvxqa.core.grid import Box, Grid
-from docvxqa.core.reader import Batch, Reader
 from docvxqa.core.settings import BASELINES, PriorSettings, ReaderSettings
 from docvxqa.data.generated import generated_examples
-from docvxqa.experiment.evaluation import answer_masked
-from docvxqa.experiment.explainers import baseline, docvxqa, random
+from docvxqa.experiment.explainers import docvxqa, random
 from docvxqa.experiment.runs import load_run
-from docvxqa.method.losses import PriorMaps
-from docvxqa.method.postprocess import Maps
-from docvxqa.method.scoring import score
 from docvxqa.models.loading import load_prior, load_reader
 from docvxqa.show.drawing import veiled
 from PIL import Image
+from vxqa.baselines import baseline
+from vxqa.evaluate import answer_masked
+from vxqa.example import Example
+from vxqa.grid import Box, Grid
+from vxqa.losses import PriorMaps
+from vxqa.postprocess import Maps
+from vxqa.reader import Batch, Reader
+from vxqa.scoring import score
 
 
 @dataclass(frozen=True)

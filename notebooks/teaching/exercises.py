@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from docvxqa.core.grid import Grid
-from docvxqa.method import losses
-from docvxqa.method.scoring import score
+from vxqa import losses
+from vxqa.scoring import score
 
 
 def variation(mask: np.ndarray) -> float:
-    return losses.total_variation(torch.from_numpy(mask.reshape(1, -1)), [Grid(*mask.shape)]).item()
+    return losses.total_variation(torch.from_numpy(mask)).item()
 
 
 def settled(prior: float, prior_weight: float, minimality_weight: float) -> float:

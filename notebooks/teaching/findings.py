@@ -4,11 +4,11 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from docvxqa.core.example import Example
 from docvxqa.data.generated import generated_examples
-from docvxqa.method import postprocess
 from docvxqa.show.drawing import contact_sheet
 from PIL import Image, ImageDraw
+from vxqa import postprocess
+from vxqa.example import Example
 
 from teaching.classroom import Case, Classroom
 from teaching.masks import THIRD

@@ -4,16 +4,16 @@ from functools import partial
 
 import numpy as np
 import torch
-from docvxqa.core.example import Example
 from docvxqa.core.recipe import Recipe
 from docvxqa.core.settings import TrainSettings
 from docvxqa.data.generated import generated_examples
 from docvxqa.experiment.warm_start import warm_up, warm_up_pages
 from docvxqa.method import mask_head
-from docvxqa.method.losses import PriorMaps
-from docvxqa.method.step import mask_losses, soft_mask
-from docvxqa.recipes.selecting import objective_of
+from docvxqa.recipes import objective_of
 from docvxqa.show.drawing import contact_sheet
+from vxqa.example import Example
+from vxqa.losses import PriorMaps
+from vxqa.step import mask_losses, soft_mask
 
 from teaching.classroom import Case, Classroom
 from teaching.masks import THIRD

@@ -5,9 +5,9 @@ from functools import partial
 import ipywidgets as widgets
 import numpy as np
 from docvxqa.data.generated import GeneratedPage
-from docvxqa.method import postprocess
-from docvxqa.method.scoring import score
 from docvxqa.show.drawing import contact_sheet
+from vxqa import postprocess
+from vxqa.scoring import score
 
 from teaching.classroom import Case, Classroom
 from teaching.panel import Panel, View, choice, slider

@@ -7,8 +7,8 @@ import ipywidgets as widgets
 import numpy as np
 import torch
 from docvxqa.core.recipe import OBJECTIVES, Recipe
-from docvxqa.method.step import Objective, mask_losses
 from docvxqa.show.drawing import contact_sheet
+from vxqa.step import Objective, mask_losses
 
 from teaching.classroom import Case, Classroom
 from teaching.panel import LABELLED, Panel, View, button, choice

@@ -64,7 +64,7 @@ def explained(
     return View(picture, "\n".join([read, f"Question: {question}", str(explanation), *words]))
 
 
-def side_by_side(panel: Panel) -> None:
+def run_in_parallel(panel: Panel) -> None:
     """The form at the left and the result at the right, so that a laptop shows the sliders with their picture."""
     upload = panel.controls["upload"]
     uploading = widgets.HBox([upload, widgets.HTML(WAITING)])
@@ -133,6 +133,6 @@ def own_page() -> Panel:
     for control in sliders.values():  # the reading is kept, so only the boxes are answered again
         control.observe(lambda _: panel.refresh() if panel.view.picture else None, "value")
     panel.buttons.children = [button("Explain", ask, button_style="primary"), widgets.HTML(html.escape(upload_limit()))]
-    side_by_side(panel)
+    run_in_parallel(panel)
     panel.show(View(None, "Choose a document or upload one, type a question, and press Explain."))
     return panel

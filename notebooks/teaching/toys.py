@@ -8,8 +8,6 @@ from itertools import combinations, product
 
 import numpy as np
 import torch
-from docvxqa.core.grid import Grid
-from docvxqa.method import losses
 from docvxqa.show.drawing import veiled
 from docvxqa.show.style import BLUE, GREY, VERMILION, panels, png
 from matplotlib.figure import Figure
@@ -17,6 +15,8 @@ from PIL import Image
 from scipy import stats
 from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
+from vxqa import losses
+from vxqa.grid import Grid
 
 from teaching.panel import Panel, View, slider
 
@@ -108,7 +108,7 @@ def scattered(moved: int) -> View:
     inside, outside = (rng.permutation(np.flatnonzero(mask == value))[:moved] for value in (1, 0))
     mask.flat[inside], mask.flat[outside] = 0, 1
     masks = torch.from_numpy(mask.reshape(1, -1))
-    text = f"L1 {losses.l1(masks, [grid]):.3f}, total variation {losses.total_variation(masks, [grid]):.3f}"
+    text = f"L1 {losses.l1(grid.page(masks[0])):.3f}, total variation {losses.total_variation(grid.page(masks[0])):.3f}"
     return View(veiled(Image.new("RGB", (16, 10), "white"), grid, mask, longest=400), text)
 
 

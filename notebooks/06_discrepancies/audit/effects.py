@@ -16,8 +16,7 @@ from docvxqa.analysis import (
     metric_name,
     score_of,
 )
-
-from audit.arms import FREEZING
+from docvxqa.study.arms import FREEZING
 
 MEANINGS = {"gamma-beta": "as Eq. 3 has them", "paper": "whole recipe", "released": "whole recipe"}
 WHAT_TRAINS = {"decoder-trains": "both train", "encoder-frozen": "neither trains", "decoder-alone": "decoder alone"}
@@ -151,22 +150,3 @@ def effects_table(rows: pd.DataFrame, start: str, idle: Mapping[str, str]) -> pd
     sizes = table.pivot(index="comparison", columns="metric", values="difference").abs()
     order = list(sizes.sort_values(["ANLS", "Pixel Ratio"], ascending=False).index)
     return table.sort_values("comparison", key=lambda names: names.map(order.index), kind="stable")
-
-
-EXTRAS = ["detectable", "seed_spread", "n", "seeds"]  # an older run lacks the last
-
-
-def ranked_effects(effects: pd.DataFrame) -> pd.DataFrame:
-    """One line per arm, as text. A star marks a detected change."""
-
-    def cell(row: Any) -> str:
-        star = " *" if row.detected in ("higher", "lower") else ""
-        return "" if pd.isna(row.difference) else f"{row.difference:+.3f} [{row.low:+.3f}, {row.high:+.3f}]{star}"
-
-    cells = effects.assign(cell=[cell(row) for row in effects.itertuples()])
-    wide = cells.pivot(index="comparison", columns="metric", values="cell")[[metric_name(m) for m in METRICS]]
-    anls = effects[effects.metric == "ANLS"].set_index("comparison").reindex(columns=[*EXTRAS, "note"])
-    extras = anls[["detectable", "seed_spread"]].map("{:.3f}".format, na_action="ignore").add_prefix("ANLS ")
-    extras[["n", "seeds"]] = anls[["n", "seeds"]].astype("Int64").astype("string")
-    table = extras.join(wide)[[*wide, *extras]].join(anls.note).astype(object).fillna("")
-    return table.rename_axis(index="arm").reset_index()

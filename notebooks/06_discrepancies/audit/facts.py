@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 from docvxqa.analysis.paper import read_paper_values
-from docvxqa.notebook import StudyError
+from docvxqa.core.errors import StudyError
 from docvxqa.store.files import FORMAT_VERSION, check_version, write_json
 from docvxqa.study.upstream import AUDITED, RECORD, commit_of, source_hashes
 
@@ -70,7 +70,9 @@ def audit(root: Path, checkout: Path | None) -> Audit:
             f"{check_id}: was {' '.join(recorded.get(check_id, {}).values())}; now {' '.join(fact.values()).strip()}"
             for check_id, fact in facts.items()
             if fact != recorded.get(check_id)
-        ] + [f"changed files: {', '.join(files)}"] * bool(files)
+        ]
+        if files:
+            changes.append(f"changed files: {', '.join(files)}")
         heading = (
             f"These differ from the record of {pinned}:" if changes else f"Nothing differs from the record of {pinned}."
         )

@@ -1,13 +1,15 @@
 """What 2_mechanisms.ipynb shows each switch on: the small reader, and five generated invoices."""
 
 import torch
-from docvxqa.core.settings import ReaderSettings, TrainSettings
+from docvxqa.core.recipe import Recipe
+from docvxqa.core.settings import ReaderSettings
 from docvxqa.data.generated import generated_examples
 from docvxqa.experiment.priors import prior_lookup
 from docvxqa.experiment.runs import Run, new_run
 from docvxqa.experiment.training import new_optimiser
-from docvxqa.method import training_losses
-from docvxqa.recipes import Recipe, objective_of
+from docvxqa.recipes import objective_of
+from vxqa.step import training_losses
+from vxqa.train import Schedule
 
 EXAMPLES = generated_examples("invoices", "validation", 10)[::2]
 
@@ -23,4 +25,4 @@ def losses(run: Run) -> dict[str, torch.Tensor]:
 
 
 def optimiser_of(run: Run) -> torch.optim.Optimizer:
-    return new_optimiser(run, TrainSettings())
+    return new_optimiser(run, Schedule(steps=1))

@@ -1,0 +1,1 @@
+"""What Make runs beside the study. No result of `make repro` passes through these."""

@@ -1,0 +1,148 @@
+"""From the data settings to train, validation and test questions."""
+
+from collections.abc import Callable, Container
+from dataclasses import dataclass
+from functools import partial
+from itertools import zip_longest
+from pathlib import Path
+
+from docvxqa.core.errors import StudyError
+from docvxqa.core.settings import DATA_SETS, DataSettings
+from docvxqa.data.cord import cord_splits
+from docvxqa.data.cord_source import DEFAULT_ROOT, fetch_cord
+from docvxqa.data.docvqa import read_folder, read_hub
+from docvxqa.data.funsd import read_funsd
+from docvxqa.data.generated import GENERATED, generated_examples
+from docvxqa.data.pages import PageFile
+from docvxqa.data.pfl import read_pfl
+from docvxqa.data.splits import Splits, hold_out, sample, split_in_three
+from docvxqa.data.user_questions import from_function, questions_file, read_questions
+from vxqa.example import SPLITS, Example, Split
+
+# The reader, the part to train on and the part to report on. DocVQA's test answers are hidden.
+SOURCES: dict[str, tuple[Callable[[Path, str], list[Example] | None], str, str]] = {
+    "docvqa": (read_folder, "train", "val"),
+    "funsd": (read_funsd, "training_data", "testing_data"),
+    "pfl": (read_pfl, "train", "val"),
+}
+
+
+@dataclass(frozen=True)
+class Data:
+    train: list[Example]
+    validation: list[Example]
+    test: list[Example]
+    notes: list[str]  # what was left out or done differently, for the reader of the results
+
+    def question(self, name: str) -> Example:
+        """A test question, by its id or by `dataset/id`."""
+        found = [e for e in self.test if e.key == name] or [e for e in self.test if e.question_id == str(name)]
+        if len(found) != 1:
+            names = [example.key for example in found or self.test[:1]]
+            raise StudyError(
+                f"{'Several' if found else 'No'} test questions have the id {name!r}. Name one as {' or '.join(names)}."
+            )
+        return found[0]
+
+    def without(self, keys: Container[str]) -> "Data":
+        train, validation = ([e for e in split if e.key not in keys] for split in (self.train, self.validation))
+        return Data(train, validation, self.test, self.notes)
+
+
+def generated_splits(name: str, settings: DataSettings) -> Splits:
+    sizes = settings.sets[name]
+    if settings.root and questions_file(Path(settings.root, name)):
+        raise StudyError(
+            f"{name} is the name of a generated data set, and also of your folder {Path(settings.root, name)}. "
+            "Rename the folder, and give its new name in data.sets."
+        )
+    if any(getattr(sizes, split) is None for split in SPLITS):
+        raise StudyError(
+            f"The generated set {name} is endless. Give data.sets.{name} a train, validation and test size."
+        )
+    return {split: generated_examples(name, split, getattr(sizes, split)) for split in SPLITS}
+
+
+def user_splits(name: str, settings: DataSettings) -> Splits:
+    if ":" in name:
+        return from_function(name)
+    if settings.root is None or not (table := questions_file(Path(settings.root, name))):
+        built_in = ", ".join(DATA_SETS)
+        raise StudyError(
+            f"The data set {name!r} is not one of {built_in}. Give DATA=<folder> that holds {name}/questions.csv."
+        )
+    return read_questions(name, table)
+
+
+def published_splits(name: str, settings: DataSettings, training: bool, notes: list[str]) -> Splits | None:
+    reader, training_part, test_part = SOURCES[name]
+    if name == "docvqa" and settings.hub:
+        read = partial(read_hub, settings.hub)
+    elif settings.root is None:
+        raise StudyError(f"This profile reads real pages. Give DATA=<folder>, where the folder holds {name}/.")
+    elif not Path(settings.root).is_dir():
+        raise StudyError(f"The data folder {settings.root} does not exist. Give DATA=<folder> that holds {name}/.")
+    else:
+        read = partial(reader, Path(settings.root, name))
+    if (test := read(test_part)) is None:
+        return None
+    train = [] if not training else None if settings.split_val and name == "docvqa" else read(training_part)
+    if train is None:
+        notes.append(
+            f"{name}: its `{test_part}` part alone is used, split by document into train, validation and test."
+        )
+    return split_in_three(test) if train is None else hold_out(train, test)
+
+
+def cord_folder(settings: DataSettings) -> Path:
+    """Without a data folder, the receipts are fetched."""
+    folder = Path(settings.root or DEFAULT_ROOT, "cord")
+    if settings.root is None:
+        fetch_cord(folder, settings.mirror)
+    return folder
+
+
+def real_splits(name: str, settings: DataSettings, training: bool, notes: list[str]) -> Splits | None:
+    if name in SOURCES:
+        splits = published_splits(name, settings, training, notes)
+    else:
+        splits = cord_splits(cord_folder(settings)) if name == "cord" else user_splits(name, settings)
+    sizes = settings.sets[name]
+    return splits and {split: sample(splits[split], getattr(sizes, split), settings.per_document) for split in SPLITS}
+
+
+def check_usable(example: Example) -> None:
+    if not example.answers:
+        raise StudyError(f"Question {example.key} has no answers, so it cannot be scored. Use a labelled split.")
+    if isinstance(example.load_page, PageFile) and not example.load_page.path.is_file():
+        raise StudyError(f"The page {example.load_page.path} of question {example.key} is missing. Put it there.")
+
+
+def load_data(settings: DataSettings, training: bool = True) -> Data:
+    """Without `training`, the train and validation splits are left empty."""
+    found: list[Splits] = []
+    notes: list[str] = []
+    for name in settings.sets:
+        splits = generated_splits(name, settings) if name in GENERATED else real_splits(name, settings, training, notes)
+        if splits is None:
+            notes.append(f"{name} is left out: the data folder has no {name}/ in its official layout.")
+        else:
+            found.append(splits)
+
+    def gathered(split: Split) -> list[Example]:
+        """The cap on questions is shared between the sets in turn."""
+        turns = zip_longest(*(splits[split] for splits in found))
+        chosen = [example for turn in turns for example in turn if example][: settings.questions]
+        return sorted(chosen, key=lambda example: list(settings.sets).index(example.dataset))
+
+    data = Data(*(gathered(split) if training or split == "test" else [] for split in SPLITS), notes)  # type: ignore[call-arg,arg-type]
+    if data.test and training and not data.train:
+        raise StudyError("There are test questions, but none to train on. Add some, or evaluate SET=run=shipped.")
+    if not data.test:
+        wanted = " or ".join(f"{name}/" for name in settings.sets) or "a data set"
+        raise StudyError(
+            f"No questions to train and test on: {settings.root} needs {wanted}, laid out as in docs/data.md."
+        )
+    for example in data.train + data.validation + data.test:
+        check_usable(example)
+    return data

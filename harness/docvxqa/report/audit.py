@@ -1,0 +1,72 @@
+"""The audit's tables as text: each switch's effect, and the grid of conclusions with the sentence that sums it up."""
+
+from typing import Any
+
+import pandas as pd
+from docvxqa.analysis import METRICS, metric_name
+from docvxqa.analysis.differences import signed
+
+SETTLED = ("supported", "negligible", "contradicted")
+WORDING = {
+    "beats-baselines": "The mask beats attention and Grad-CAM",
+    "beats-prior": "The mask beats the prior",
+    "minimality-collapses": "Minimality shrinks the mask",
+    "prior-restores": "The prior's term restores accuracy",
+    "k-monotone": "More boxes answer better",
+}
+ARMS = {
+    "decoder-trains": "With a decoder that trains",
+    "gamma-beta": "With γ and β as Eq. 3 has them",
+    "released": "With the released code as a whole",
+}
+KEY = (
+    "Each cell has a verdict and its deciding difference, which for minimality is a relative change in area. "
+    "`corrected` is the paper's method as it is evidently meant. In `decoder-trains` its decoder trains, in "
+    "`gamma-beta` its weights follow Eq. 3's letters, and `released` has every quirk of the released code."
+)
+EXTRAS = ["detectable", "seed_spread", "n", "seeds"]  # an older run lacks the last
+
+
+def ranked_effects(effects: pd.DataFrame) -> pd.DataFrame:
+    """One line per arm, as text. A star marks a detected change."""
+
+    def cell(row: Any) -> str:
+        star = " *" if row.detected in ("higher", "lower") else ""
+        return "" if pd.isna(row.difference) else f"{row.difference:+.3f} [{row.low:+.3f}, {row.high:+.3f}]{star}"
+
+    cells = effects.assign(cell=[cell(row) for row in effects.itertuples()])
+    wide = cells.pivot(index="comparison", columns="metric", values="cell")[[metric_name(m) for m in METRICS]]
+    anls = effects[effects.metric == "ANLS"].set_index("comparison").reindex(columns=[*EXTRAS, "note"])
+    extras = anls[["detectable", "seed_spread"]].map("{:.3f}".format, na_action="ignore").add_prefix("ANLS ")
+    extras[["n", "seeds"]] = anls[["n", "seeds"]].astype("Int64").astype("string")
+    table = extras.join(wide)[[*wide, *extras]].join(anls.note).astype(object).fillna("")
+    return table.rename_axis(index="arm").reset_index()
+
+
+def grid(conclusions: pd.DataFrame) -> pd.DataFrame:
+    def cell(claim: str, verdict: str, difference: float) -> str:
+        if verdict == "untestable":
+            return verdict
+        return f"{verdict} ({signed(difference, claim == 'minimality-collapses', 2)})"
+
+    cells = conclusions.assign(cell=list(map(cell, conclusions.claim, conclusions.verdict, conclusions.difference)))
+    wide = cells.pivot(index="claim", columns="arm", values="cell").loc[list(WORDING), conclusions.arm.unique()]
+    return wide.rename(WORDING).rename_axis(index="Conclusion", columns=None).reset_index()
+
+
+def what_changes(conclusions: pd.DataFrame) -> str:
+    """A verdict that is only left open, as it may be with fewer seeds, is not called a change."""
+    start, *others = conclusions.arm.unique()
+    verdicts = conclusions.pivot(index="claim", columns="arm", values="verdict").loc[list(WORDING)]
+    told = []
+    for arm in others:
+        differing = verdicts[verdicts[arm] != verdicts[start]]
+        is_settled = differing[arm].isin(SETTLED)
+        changed = [f"“{WORDING[c]}” turns from {v[start]} to {v[arm]}" for c, v in differing[is_settled].iterrows()]
+        left_open = differing[~is_settled & differing[start].isin(SETTLED)].index
+        parts = changed or ["no conclusion changes"]
+        parts += [f"“{WORDING[claim]}” is left open" for claim in left_open]
+        if not verdicts[arm].isin(SETTLED).any():
+            parts = ["this run settles no conclusion"]
+        told.append(f"{ARMS[arm]}, {', and '.join(parts)}.")
+    return " ".join(told)

@@ -1,0 +1,41 @@
+"""What the report's explorer shows: the stored masks and answers of a few questions. Nothing is computed anew."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from docvxqa.analysis import ARM
+from docvxqa.report.names import method_name
+from docvxqa.store.rows import read_rows
+from docvxqa.study.plan import read_manifest
+from vxqa.evaluate import NO_SEED
+
+SHOWCASE = "showcase"  # a reference's model on generated receipts, where its own pages may not be shown
+PAGES = "pages_sample.json"
+FIELDS = ["method", "judge", "threshold", "area", "k", "kept", "prediction", "accuracy", "pixel_ratio", "survives"]
+
+
+def explorer_data(folder: Path) -> dict[str, Any] | None:
+    """None for a run without pages."""
+    showcase = read_manifest(folder / SHOWCASE)
+    stages = [SHOWCASE] if showcase else ["table1", "table5"]
+    if not (folder / stages[0] / PAGES).exists():
+        return None
+    paths = [folder / stage / "rows.parquet" for stage in stages]
+    rows = pd.concat([read_rows(path) for path in paths if path.exists()], ignore_index=True)
+    rows = rows[(rows.kept != "") & rows.seed.isin([NO_SEED, rows.seed[rows.seed != NO_SEED].min()])]
+    shown = rows[rows.area.notna() | rows.method.isin(["docvxqa", "unmasked-base"]) & rows.cut.isna()]
+    shown = shown.drop_duplicates([*ARM, "question_id"])
+    pages = json.loads((folder / stages[0] / PAGES).read_bytes())
+    questions = [
+        {"key": f"{name}/{question}", "rows": json.loads(own[FIELDS].to_json(orient="records", double_precision=4))}
+        | pages["questions"][f"{name}/{question}"]
+        for (name, question), own in shown.groupby(["dataset", "question_id"], sort=False)
+    ]
+    return {
+        "questions": questions,
+        "pictures": pages["pictures"],
+        "names": {method: method_name(method) for method in shown.method},
+        "is_showcase": bool(showcase),
+    }

@@ -1,0 +1,26 @@
+"""The answers that open the README, the index and the report."""
+
+from docvxqa.report.matrix import Summary
+from docvxqa.report.verdicts import Record
+
+HEADLINES = (
+    "beats-baselines", "beats-prior", "minimality-collapses", "prior-restores", "k-monotone", "decoder-frozen",
+    "gamma-beta",
+)  # fmt: skip
+
+
+def findings(summary: Summary) -> list[Record]:
+    """The conclusions of the three tables and the two named checks, as far as the run could test them."""
+    return [record for name in HEADLINES if (record := summary["verdicts"][name])["verdict"] != "untestable"]
+
+
+def footing(summary: Summary) -> str:
+    pages = f"real {summary['data']}" if summary["real"] else summary["data"]
+    variant = ", and our warm-started variant in place of the paper's method" if summary["warm_start"] else ""
+    return f"On {pages}, with {summary['reader']}{variant}"
+
+
+def findings_text(summary: Summary) -> str:
+    """As Markdown."""
+    lines = [f"{n}. **{record['question']}** {record['answer']}" for n, record in enumerate(findings(summary), 1)]
+    return "\n".join([f"{footing(summary)}:", "", *lines, ""])

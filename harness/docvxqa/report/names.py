@@ -1,0 +1,78 @@
+"""Plain names for what the rows name by ids."""
+
+import math
+from typing import Any
+
+import pandas as pd
+from docvxqa.core.columns import MATCHED
+from docvxqa.core.errors import counted
+
+METHODS = {
+    "unmasked-base": "Whole page, base model",
+    "unmasked-trained": "Whole page, trained model",
+    "docvxqa": "DocVXQA",
+    "raw-attention": "Raw attention",
+    "rollout": "Attention rollout",
+    "grad-cam": "Grad-CAM",
+    "prior": "The prior (sees the gold answer)",
+    "random": "Random patches",
+    "random-anywhere": "Random patches, blank ones too",
+    "evidence": "The true evidence",
+    "answer-alone": "The answer alone",
+    "answer-lookup": "Answer look-up",
+    "relative-attention": "Relative attention",
+    "occlusion": "Occlusion",
+    "prior-said": "The prior, with the model's answer",
+    "context-cite": "ContextCite",
+    "released-boxes": "DocVXQA, with the released rule for boxes",
+    "bare-mask": "DocVXQA, with its blank patches",
+    "cold": "S+M+TI from a cold start",
+    "warm-only": "A copy of the prior",
+    "S": "Sufficiency alone (S)",
+    "S+M": "With minimality (S+M)",
+    "S+M+TI": "With the prior too (S+M+TI)",
+}
+IN_SENTENCES = {
+    "prior": "the prior",
+    "answer-lookup": "the answer look-up",
+    "prior-said": "the prior of the model's own answer",
+}
+JUDGES = {"base": "the base model", "trained": "the trained model", "second": "the second judge", "none": "nobody"}
+SET_NAMES = {"docvqa": "DocVQA", "funsd": "forms (FUNSD)", "pfl": "PFL-DocVQA", "cord": "shop receipts (CORD-r)"}
+READERS = {
+    "mini-reader-2": "small stand-in models",
+    "words-adapter": "flan-t5-small, which reads words and not pixels",
+    "receipts-adapter": "flan-t5-small, which reads words and not pixels",
+    "HuggingFaceTB/SmolVLM-256M-Instruct": "SmolVLM-256M, frozen",
+}
+
+
+def method_name(method: str) -> str:
+    return METHODS.get(method, method)
+
+
+def set_name(dataset: str) -> str:
+    return SET_NAMES.get(dataset, dataset)
+
+
+def in_a_sentence(method: str) -> str:
+    if method in IN_SENTENCES:
+        return IN_SENTENCES[method]
+    return (
+        method_name(method)
+        if method in ("grad-cam", "context-cite") or method not in METHODS
+        else METHODS[method].lower()
+    )
+
+
+def setting_name(line: Any) -> str:
+    if line.setting == MATCHED:
+        return "the prior's mean area"
+    area = getattr(line, "area", math.nan)
+    parts = [
+        (area, f"{area * 100:g}% of the page"),
+        (line.cut, f"cut at {line.cut:g}"),
+        (line.threshold, f"threshold {line.threshold:g}"),
+        (line.k, counted(line.k, "box", "boxes")),
+    ]
+    return ", ".join(text for value, text in parts if pd.notna(value)) or "the whole page"

@@ -1,0 +1,129 @@
+"""The report: one HTML page that needs no other file and no network."""
+
+import base64
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+from docvxqa.analysis import RULE
+from docvxqa.analysis.claims import read_controls
+from docvxqa.core.settings import EvaluateSettings
+from docvxqa.report.audit import KEY as GRID_KEY
+from docvxqa.report.audit import grid, ranked_effects, what_changes
+from docvxqa.report.discrepancies import described
+from docvxqa.report.explorer import explorer_data
+from docvxqa.report.findings import findings, footing
+from docvxqa.report.matrix import SHOWN_QUESTIONS, Summary, references, set_up, summary_of
+from docvxqa.report.names import method_name
+from docvxqa.report.overview import overview
+from docvxqa.report.paper_tables import KEY, TITLES, by_set
+from docvxqa.report.tables import effects_sentence, section, stage_beside_paper
+from docvxqa.report.verdicts import Record
+from docvxqa.show.style import png
+from docvxqa.store.rows import read_csv
+from docvxqa.study.agreement import TOLERANCE
+from docvxqa.study.plan import in_manifest, read_manifest
+from docvxqa.study.stages import STAGES
+
+
+def provenance_table(manifests: Mapping[str, Any]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "stage": stage,
+            "finished": manifest["finished"],
+            "seconds": round(manifest["duration_seconds"]),
+            "device": manifest["device"],
+            "seeds": " ".join(map(str, manifest["seeds"])),
+            "commit": re.sub(r"(?<=^\w{10})\w+|changes", "", manifest["code"]["commit"] or ""),
+            "code hash": manifest["code"]["hash"],
+            "rows.parquet SHA-256": manifest.get("published", manifest["outputs"]).get("rows.parquet", "")[:16],
+        }
+        for stage, manifest in manifests.items()
+    )
+
+
+def columns_of(own: Summary, root: Path) -> list[Summary]:
+    """This run first. A committed run is not shown twice."""
+    others = references(root)
+    committed = any(other["rows"] == own["rows"] for other in others)
+    first = own | {"title": own["profile"] if committed else f"This run ({own['profile']})", "anchor": "claim"}
+    others = [s | {"title": s["profile"], "anchor": f"on-{s['profile']}"} for s in others if s["rows"] != own["rows"]]
+    return [first, *others]
+
+
+def as_link(picture: bytes) -> str:
+    return "data:image/png;base64," + base64.b64encode(picture).decode()
+
+
+def report_page(folder: Path, root: Path, verdicts: Sequence[Record], agreement: pd.DataFrame, pilot: bool) -> str:
+    """From a profile's folder."""
+
+    def has(name: str) -> bool:
+        return in_manifest((folder / name).parent, Path(name).name)
+
+    def picture(name: str) -> str:
+        return as_link((folder / name).read_bytes())
+
+    def csv(name: str) -> pd.DataFrame | None:
+        return read_csv(folder / name) if has(name) else None
+
+    tested = {record["stage"] for record in verdicts}
+    stages = [name for name in STAGES if name in {"priors", "train", "controls", "table1", "discrepancies", *tested}]
+    manifests = {stage: manifest for stage in stages if (manifest := read_manifest(folder / stage))}
+    choose = EvaluateSettings(**manifests["table1"]["settings"]["evaluate"])
+    columns = columns_of(summary_of(folder, verdicts), root)
+    tables = {
+        stage: (
+            by_set(stage_beside_paper(folder, root, stage), columns[0]["warm_start"]),
+            section(folder, stage, choose),
+        )
+        for stage in manifests
+        if stage.startswith("table")
+    }
+    conclusions = csv("discrepancies/conclusions.csv")
+    effects = pd.read_csv(folder / "discrepancies/effects.csv")
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+    )
+    filters = (as_text, findings, footing, method_name, set_up)
+    environment.filters |= {function.__name__: function for function in filters}
+    return environment.get_template("page.html").render(
+        columns=columns,
+        example=as_link(Path(__file__).with_name("example.png").read_bytes()),
+        overview=as_link(png(overview(columns[pilot:]))),
+        questions=SHOWN_QUESTIONS,
+        verdicts=verdicts,
+        rule=RULE,
+        controls=read_controls(folder),
+        tables=tables,
+        middle_area=f"{choose.middle_area * 100:g}%",
+        paper_key=KEY,
+        titles=TITLES,
+        grid=None if conclusions is None else (grid(conclusions), what_changes(conclusions), GRID_KEY.replace("`", "")),
+        explorer=explorer_data(folder),
+        effects=ranked_effects(effects),
+        effects_sentence=effects_sentence(effects),
+        source=(folder / "discrepancies/source.txt").read_text(encoding="utf-8"),
+        checks=described(pd.read_csv(folder / "discrepancies/checks.csv", keep_default_na=False)),
+        tolerance=TOLERANCE,
+        agreement=agreement,
+        pilot=pilot,
+        provenance=provenance_table(manifests),
+        manifest=manifests["table1"],
+        csv=csv,
+        picture=picture,
+        has=has,
+    )
+
+
+def as_text(table: Any) -> pd.DataFrame:
+    def shown(value: Any) -> str:
+        return "" if pd.isna(value) else f"{value:.3f}" if isinstance(value, float) else str(value)
+
+    return pd.DataFrame(table).map(shown).rename(columns=lambda name: name.replace("_", " "))

@@ -1,0 +1,121 @@
+"""Several processes, through accelerate. Each runs the same notebook and takes its share of the slow loops.
+
+torch and accelerate take seconds to import, so they wait until they are needed.
+"""
+
+import multiprocessing
+import os
+import resource
+import sys
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from datetime import timedelta
+from functools import cache
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from tqdm import tqdm
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Item = TypeVar("Item")
+PATIENCE = 600  # seconds
+launching = ContextVar("launching", default=False)
+
+
+@contextmanager
+def as_launcher() -> Iterator[None]:
+    """A launcher's kernel takes its place in the group of processes, and holds its GPU. So it does neither itself."""
+    token = launching.set(True)
+    try:
+        yield
+    finally:
+        launching.reset(token)
+
+
+@contextmanager
+def telling_if_long(what: str) -> Iterator[None]:
+    def tell() -> None:
+        while not done.wait(PATIENCE):
+            print(f"Process {os.environ.get('RANK', 0)} is still waiting for {what}.", file=sys.__stderr__, flush=True)
+
+    done = threading.Event()
+    threading.Thread(target=tell, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
+
+
+@cache
+def group() -> Any:
+    """Shares are uneven, so one process may wait long for another."""
+    import torch
+    from accelerate import PartialState
+
+    with telling_if_long("the others to start"):
+        return PartialState(cpu=not torch.cuda.is_available(), timeout=timedelta(hours=24))
+
+
+def process() -> Any:
+    if launching.get():
+        return SimpleNamespace(device="cpu", num_processes=1, process_index=0, is_main_process=True)
+    return group()
+
+
+def wait_for_everyone() -> None:
+    if process().num_processes > 1:
+        with telling_if_long("the others to finish their shares"):
+            process().wait_for_everyone()
+
+
+def my_share(items: Sequence[Item]) -> Sequence[Item]:
+    return items[process().process_index :: process().num_processes]
+
+
+def gathered(items: list[Item]) -> list[Item]:
+    """Those of all processes."""
+    from accelerate.utils import gather_object
+
+    wait_for_everyone()
+    return gather_object(items) if process().num_processes > 1 else items
+
+
+def average_across_processes(tensors: list["Tensor"]) -> None:
+    if process().num_processes > 1:
+        import torch
+        from accelerate.utils import reduce
+
+        mean = reduce(torch.cat([tensor.flatten() for tensor in tensors]), "sum") / process().num_processes
+        for tensor, part in zip(tensors, mean.split([tensor.numel() for tensor in tensors]), strict=True):
+            tensor.copy_(part.view_as(tensor))
+
+
+def from_first_process(tensor: "Tensor") -> "Tensor":
+    from accelerate.utils import broadcast
+
+    return broadcast(tensor) if process().num_processes > 1 else tensor
+
+
+def progress(items: Iterable[Item], label: str, **options: Any) -> Iterable[Item]:
+    """A bar on the process's own stderr: it shows in the terminal, and stays out of the executed notebook."""
+    interval = 0.2 if sys.__stderr__ and sys.__stderr__.isatty() else 30
+    silent = not process().is_main_process or multiprocessing.parent_process() is not None
+    return tqdm(
+        items, label, file=sys.__stderr__, leave=False, delay=2, mininterval=interval, disable=silent, **options
+    )
+
+
+def peak_memory() -> tuple[int, int]:
+    """This process's peaks so far, in bytes: main memory, and the GPU's."""
+    import torch
+
+    main = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return main, torch.cuda.max_memory_reserved() if torch.cuda.is_available() else 0
+
+
+def chunks(items: Sequence[Item], size: int) -> list[list[Item]]:
+    return [list(items[start : start + size]) for start in range(0, len(items), size)]

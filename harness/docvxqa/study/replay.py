@@ -1,0 +1,127 @@
+"""Judges and draws a finished run again, by executing those of its notebooks' cells that need only the rows."""
+
+import ast
+from dataclasses import dataclass
+from pathlib import Path
+
+import nbformat
+import pandas as pd
+from docvxqa.analysis.summary import summarise
+from docvxqa.core.errors import StudyError
+from docvxqa.core.folders import find_root
+from docvxqa.core.settings import Settings
+from docvxqa.store.files import file_hash, write_json, write_text
+from docvxqa.store.profiles import load_settings
+from docvxqa.study.kernel import Kernel
+from docvxqa.study.manifest import commit
+from docvxqa.study.notebooks import FROM_ROWS, as_python, notebook_path, read_notebook, tags_of
+from docvxqa.study.plan import MANIFEST, WORK_LOG, Plan, read_manifest
+from docvxqa.study.stages import STAGES, Stage
+from docvxqa.study.work_log import WorkLog
+from docvxqa.study.writing import StageFolder
+from IPython.display import Markdown
+from nbformat import NotebookNode
+
+NOTE = (
+    "> `make reports` executed this copy on the stored rows. It leaves out the cells that measure, or that show a page."
+)
+OPENING = """from docvxqa.study.replay import open_stored
+
+study, rows, setup = open_stored({stage!r}, {folder!r})
+setup"""
+
+
+@dataclass
+class StoredStage(StageFolder):
+    """Stands in for a `Study`, without its questions and models."""
+
+    @property
+    def manifest(self) -> dict:
+        return read_manifest(self.folder) or {}
+
+    @property
+    def is_paper_setup(self) -> bool:
+        return self.manifest.get("papers_setup", False)
+
+    @property
+    def sources(self) -> list[str]:
+        wanted = [name for name, stage in STAGES.items() if not (stage.part_of or stage.pairs)]
+        return [name for name in wanted if (self.plan.folder / name / "rows.parquet").exists()]
+
+
+def is_pilot(folder: Path) -> bool:
+    """By today's profile. A run without controls can give no verdict either."""
+    has_profile = (find_root() / f"params/{folder.name}.yaml").exists()
+    return not (folder / "controls").exists() or (has_profile and load_settings(folder.name).pilot)
+
+
+def open_stored(stage: str, folder: str) -> tuple[StoredStage, pd.DataFrame | None, Markdown]:
+    """`folder` is a profile's. The stage's `table.csv` is made again, with today's intervals."""
+    path = find_root() / folder
+    manifest = read_manifest(path / stage) or {}
+    settings = Settings(**manifest["settings"] | {"profile": path.name, "pilot": is_pilot(path)})
+    study = StoredStage(Plan(settings, find_root(), path.parent), stage)
+    rows = study.read_rows(stage) if stage in study.sources else None
+    if rows is not None:
+        study.save_table("table", summarise(rows))
+    return study, rows, Markdown(manifest.get("setup", ""))
+
+
+def from_rows(notebook: NotebookNode, stage: str, folder: str) -> NotebookNode | None:
+    """The notebook with one cell in place of those that measure, which keeps their imports. None if nothing is left."""
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    if not any(FROM_ROWS & tags_of(cell) for cell in code):
+        return None
+    statements = [node for cell in code if not FROM_ROWS & tags_of(cell) for node in ast.parse(as_python(cell)).body]
+    imports = [ast.unparse(node) for node in statements if isinstance(node, ast.Import | ast.ImportFrom)]
+    opening = nbformat.v4.new_code_cell("\n".join([*imports, OPENING.format(stage=stage, folder=folder)]), id="opening")
+    title, *rest = [
+        c for c in notebook.cells if FROM_ROWS & tags_of(c) or (c not in code and "pages" not in tags_of(c))
+    ]
+    title.source += f"\n\n{NOTE}"
+    cells = [title, opening, *rest, nbformat.v4.new_code_cell("study.finish()", id="finish")]
+    return nbformat.v4.new_notebook(cells=cells, metadata=notebook.metadata)
+
+
+def without_times(executed: NotebookNode) -> str:
+    """So that the same rows give the same bytes."""
+    executed.metadata.pop("papermill", None)
+    for cell in executed.cells:
+        cell.metadata = {}
+    return nbformat.v4.writes(executed)
+
+
+def replay_stage(folder: Path, stage: Stage, shared_kernel: Kernel) -> None:
+    """The manifest goes on listing every file, and says which were made after the run, and at which commit."""
+    place, log, copies = folder / stage.name, WorkLog(), {}
+    relative = folder.relative_to(find_root()) if folder.is_relative_to(find_root()) else folder
+    for path in map(notebook_path, stage.notebooks):
+        if notebook := from_rows(read_notebook(find_root() / path), stage.name, relative.as_posix()):
+            try:
+                copies[path.name] = without_times(shared_kernel.run_notebook(notebook, {}))
+            except StudyError as error:  # an earlier release did not measure this
+                print(f"{path.name} is not executed again: {error}")
+                continue
+            log.add(WorkLog.read(place / WORK_LOG))
+            (place / WORK_LOG).unlink()
+    manifest = read_manifest(place) or {}
+    outputs, remade = manifest["outputs"], manifest.get("remade", {})
+    present = {*log.files, *outputs} & {path.name for path in place.iterdir()} - manifest.get("published", {}).keys()
+    changed = {name for name in present if file_hash(place / name) != outputs.get(name)}
+    for name in {name for name in present if name.endswith(".verdict.json")} - log.files:  # no claim makes it any more
+        (place / name).unlink()
+        del outputs[name]
+    for name, text in copies.items():
+        if changed or name in remade or name not in present:  # else the run's own copy stays, with its pages
+            write_text(place / name, text)
+    changed |= {name for name in copies if file_hash(place / name) != outputs.get(name)}
+    outputs |= {name: file_hash(place / name) for name in sorted(changed) if (place / name).exists()}
+    remade = {name: at for name, at in (remade | dict.fromkeys(sorted(changed), commit())).items() if name in outputs}
+    write_json(place / MANIFEST, manifest | ({"remade": remade} if remade else {}))
+
+
+def replay(folder: Path, shared_kernel: Kernel) -> None:
+    """All but the report, stage by stage, so that the controls come before the verdicts that they gate."""
+    for stage in STAGES.values():
+        if not stage.pairs and (folder / stage.name / "rows.parquet").exists():
+            replay_stage(folder, stage, shared_kernel)

@@ -1,0 +1,115 @@
+"""The paper's prior: token-by-patch similarity in a ColPali-family retriever, through colpali-engine."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from colpali_engine.interpretability import get_similarity_maps_from_embeddings
+from einops import rearrange
+from jaxtyping import Float
+from PIL import Image
+from torch import Tensor
+from vxqa.example import Example
+from vxqa.postprocess import unit_scaled
+
+TokenMaps = Float[Tensor, "tokens rows cols"]
+
+
+def whole_page_maps(processor: Any, inputs: Any, page: Tensor, text: Tensor) -> TokenMaps:
+    """ColPali sees the page as one picture. colpali-engine's maps are (token, x, y)."""
+    mask = processor.get_image_mask(inputs)
+    height, width = inputs["pixel_values"].shape[-2:]
+    patch = math.isqrt(height * width // processor.image_seq_length)
+    across_and_down = processor.get_n_patches((width, height), patch)
+    return rearrange(
+        get_similarity_maps_from_embeddings(page, text, across_and_down, mask)[0], "token x y -> token y x"
+    )
+
+
+def tiled_maps(processor: Any, inputs: Any, page: Tensor, text: Tensor) -> TokenMaps:
+    """ColSmol sees tiles and then a thumbnail. The prompt's last tile marker tells how many tiles there are."""
+    markers = re.findall(r"<row_(\d+)_col_(\d+)>", processor.tokenizer.decode(inputs["input_ids"][0]))
+    down, across = map(int, markers[-1]) if markers else (1, 1)
+    side = math.isqrt(processor.image_seq_len)
+    mask = processor.get_local_image_mask(inputs)
+    maps = processor.get_similarity_maps_from_embeddings(page, text, (across * side, down * side), mask)
+    return rearrange(maps[0], "token x y -> token y x")
+
+
+def on_canvas(page: Image.Image, size: Sequence[int]) -> Image.Image:
+    """The small ColPali cannot read stretched glyphs, so its pages are pasted, unscaled, on one size of paper."""
+    canvas = Image.new("RGB", (size[0], size[1]), "white")
+    canvas.paste(page)
+    return canvas
+
+
+def prompts_of(name: str, config: dict[str, Any], processor: Any, query_prefix: str | None = None) -> dict[str, str]:
+    """What the checkpoint was trained with. Today's colpali-engine no longer frames a query as its models saw it.
+
+    ColPali up to v1.2 follows colpali-engine 0.3.0, v1.3 follows 0.3.4, and ColSmol follows 0.3.6.
+    """
+    if "page_canvas" in config:  # the small one, which knows no prompt
+        return {}
+    # The processor puts a <bos> after the image itself, and colpali-engine's own page prompt would add a second.
+    is_smol, page = config["model_type"] == "idefics3", "<image>Describe the image."
+    if is_smol:
+        content = [{"type": "text", "text": "Describe the image."}, {"type": "image"}]
+        page = processor.apply_chat_template([{"role": "user", "content": content}]).strip()
+    trained_with = "Query: " if is_smol or "v1.3" in name else "Question: "
+    before = trained_with if query_prefix is None else query_prefix
+    return {"page": page, "before": before, "after": processor.query_augmentation_token * 10 + "\n"}
+
+
+@dataclass(frozen=True)
+class ColPaliPrior:
+    model: Any
+    processor: Any
+    lay_out: Any  # `whole_page_maps` or `tiled_maps`
+    prompts: dict[str, str] = field(default_factory=dict)  # for the `page`, and `before` and `after` a text
+
+    @torch.no_grad()
+    def embed_page(self, page: Image.Image) -> tuple[Any, Tensor]:
+        """The processor's inputs, and an embedding for each of their tokens."""
+        self.processor.visual_prompt_prefix = self.prompts.get("page", self.processor.visual_prompt_prefix)
+        inputs = self.processor.process_images([on_canvas(page, self.canvas_for(page))]).to(self.model.device)
+        inputs.pop("labels", None)
+        return inputs, self.model(**inputs).float()
+
+    def canvas_for(self, page: Image.Image) -> Sequence[int]:
+        return getattr(self.model.config, "page_canvas", page.size)
+
+    @torch.no_grad()
+    def embed_text(self, text: str) -> tuple[list[str], Tensor]:
+        """The text's own tokens and their embeddings. The prompt and the markers are read, and then left out."""
+        tokenizer, before, after = self.processor.tokenizer, self.prompts.get("before", ""), self.prompts.get("after")
+        query = self.processor.process_queries([before + text.replace("<", "< ")], suffix=after).to(self.model.device)
+        ids = query["input_ids"][0].tolist()
+        plain = [i for i, token in enumerate(ids) if token not in tokenizer.all_special_ids]
+        first, last = (
+            sum(token not in tokenizer.all_special_ids for token in tokenizer.encode(part))
+            for part in (before.rstrip(), after or "")
+        )
+        places = plain[first : len(plain) - last]
+        return [tokenizer.decode(ids[i]) for i in places], self.model(**query).float()[:, places]
+
+    def token_maps(self, page: Image.Image, texts: Sequence[str]) -> list[tuple[list[str], np.ndarray]]:
+        """For each text, its tokens and a map for each. The page is embedded once."""
+        (inputs, embedded), (width, height), results = self.embed_page(page), self.canvas_for(page), []
+        for tokens, embeddings in map(self.embed_text, texts):
+            maps = self.lay_out(self.processor, inputs, embedded, embeddings)
+            rows, cols = round(maps.shape[1] * page.height / height), round(maps.shape[2] * page.width / width)
+            results.append((tokens, maps[:, :rows, :cols].cpu().numpy()))
+        return results
+
+    def fits(self, pages: Sequence[Tensor], question: str) -> np.ndarray:
+        """Late interaction: for each embedded page, the sum of each token's best match."""
+        asked = self.embed_text(question)[1][0].cpu()
+        return np.array([float((page[0].float() @ asked.T).amax(0).sum()) for page in pages])
+
+    def __call__(self, page: Example, texts: Sequence[str]) -> list[np.ndarray]:
+        """The mean over tokens, stretched to [0, 1]. Stretching makes the sum the same as the mean."""
+        return [unit_scaled(maps.sum(0)) for _, maps in self.token_maps(page.load_page(), texts)]
