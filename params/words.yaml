@@ -8,10 +8,10 @@ train:
   seeds: [0, 1, 2]
   objectives: [S+M+TI]  # Table 2 trains its other two itself, so the other stages need not wait for them
   steps: 100
-  warm_steps: 3000
+  warm_steps: 3000  # for Table 2's copy of the prior
   batch_size: 3
   reader_lr: 3e-4  # both rates were chosen by Eq. 3 on validation pages
-  head_lr: 3e-3
+  head_lr: 1e-2
   decay: true
   checks: 1
   save_every: 20

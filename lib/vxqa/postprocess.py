@@ -34,7 +34,9 @@ def greys(pixels: Float[Tensor, "batch slots values"]) -> Float[Tensor, "batch s
 
 
 def inked(pixels: Float[Tensor, "batch slots values"]) -> Bool[np.ndarray, "batch slots"]:
-    return (greys(pixels).var(dim=-1) > BLANK_VARIANCE).cpu().numpy()
+    values = greys(pixels)
+    squares = (values - values.mean(-1, keepdim=True)).square().sum(-1)  # several times faster than `var` on a CPU
+    return (squares > BLANK_VARIANCE * (values.shape[-1] - 1)).cpu().numpy()
 
 
 def components(page: Bool[np.ndarray, "rows cols"]) -> tuple[np.ndarray, list[tuple[slice, slice]]]:

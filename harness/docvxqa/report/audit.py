@@ -67,6 +67,10 @@ def what_changes(conclusions: pd.DataFrame) -> str:
         parts = changed or ["no conclusion changes"]
         parts += [f"“{WORDING[claim]}” is left open" for claim in left_open]
         if not verdicts[arm].isin(SETTLED).any():
-            parts = ["this run settles no conclusion"]
+            reasons = conclusions[conclusions.arm == arm].because.fillna("").unique()
+            parts = [
+                "this run settles no conclusion"
+                + (f", because {reasons[0]}" if len(reasons) == 1 and reasons[0] else "")
+            ]
         told.append(f"{ARMS[arm]}, {', and '.join(parts)}.")
     return " ".join(told)

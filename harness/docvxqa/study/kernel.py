@@ -57,7 +57,8 @@ class Kernel:
     def execute(self, code: str) -> None:
         if self.client is None:
             run_sync(self.manager.start_kernel)(extra_arguments=KERNEL_FLAGS)
-            self.client = BlockingKernelClient(parent=self.manager, **self.manager.get_connection_info(session=True))
+            self.client = BlockingKernelClient()  # with a session of its own, or it would get papermill's replies
+            self.client.load_connection_info(self.manager.get_connection_info())
             self.client.start_channels(iopub=False, stdin=False, hb=False, control=False)
             code = f"{STARTUP}\n{code}"
         request = self.client.execute(code, silent=True, allow_stdin=False)

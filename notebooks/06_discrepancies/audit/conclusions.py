@@ -8,7 +8,7 @@ from docvxqa.analysis.controls import controls_table, parts_table
 
 from paper_claims import CONCLUSIONS
 
-COLUMNS = ["claim", "arm", "verdict", "difference", "low", "high", "seeds", "answer"]
+COLUMNS = ["claim", "arm", "verdict", "difference", "low", "high", "seeds", "answer", "because"]
 
 
 def with_own_controls(context: ClaimContext, rows: pd.DataFrame) -> ClaimContext:
@@ -27,5 +27,5 @@ def conclusions_table(rows: pd.DataFrame, arms: list[str], context: ClaimContext
         for table, claims in CONCLUSIONS.items():
             for claim in claims:
                 found = claim.judged(own[own.table == table], arm_context)
-                lines.append(found.record() | {"claim": claim.id, "arm": arm})
+                lines.append(found.record() | {"claim": claim.id, "arm": arm, "because": found.untestable_because})
     return pd.DataFrame(lines, columns=COLUMNS).astype({"seeds": "Int64"})
