@@ -14,12 +14,12 @@ $(foreach name,$(TEXTS),$(eval override $(name) := $$(call as_typed,$(name))))
 export $(TEXTS)
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 OPTIONS = --profile="$$PROFILE" --out="$$OUT" --set="$$SET" --data="$$DATA" --questions="$$QUESTIONS" --upstream="$$UPSTREAM"
-LAUNCH ?= $(PYTHON) $(if $(PROCESSES),-m torch.distributed.run --standalone --nproc-per-node=$(PROCESSES))
+LAUNCH ?= $(PYTHON) $(if $(PROCESSES),-m docvxqa.commands.launch --standalone --nproc-per-node=$(PROCESSES))
 CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
 STAGES := repro priors train controls table1 table2 table5 discrepancies report fidelity evaluate \
 	$(addprefix fidelity/,curves causal evidence priors weights judge) $(addprefix discrepancies/,freezing gamma-beta)
 
-.PHONY: $(STAGES) help setup check audit compare reference showcase reports bench pretrain adapter models data lab test test-real lint
+.PHONY: $(STAGES) help setup check audit compare reference showcase reports bench pretrain adapter models data lab test test-slow test-real lint
 .NOTPARALLEL: # stages share files and cores
 
 help:
@@ -33,7 +33,7 @@ help:
 	@echo 'make evaluate    your method beside the published ones: SET="evaluate.explainers=[mine:f]"'
 	@echo 'make compare     two runs, by their settings and paired differences: A=<OUT/profile> B=<OUT/profile>'
 	@echo 'make lab         JupyterLab, with the lesson'
-	@echo 'make test        also test-real, lint, bench, pretrain, adapter, reference, showcase, reports, setup'
+	@echo 'make test        also test-slow, test-real, lint, bench, pretrain, adapter, reference, showcase, reports, setup'
 	@echo 'Variables: PROFILE=mini OUT=outputs SET="key=value ..." DATA=<folder> QUESTIONS=N PROCESSES=N'
 
 setup: $(READY)
@@ -75,11 +75,16 @@ lab: $(READY)
 	JUPYTER_PREFER_ENV_PATH=1 DOCVXQA_LARGE_UPLOADS=1 $(PYTHON) -m jupyterlab notebooks/lesson.ipynb --notebook-dir=. \
 		--ServerApp.tornado_settings='{"websocket_max_message_size": 1000000000}' $(LAB_FLAGS)
 
+PYTEST = OMP_NUM_THREADS=1 $(PYTHON) -m pytest -n 2 --dist loadgroup
+
 test: $(READY)
-	HF_HUB_OFFLINE=1 OMP_NUM_THREADS=1 $(PYTHON) -m pytest -n 2 --dist loadgroup --nbval --nbval-current-env tests notebooks/lesson.ipynb
+	HF_HUB_OFFLINE=1 $(PYTEST) --nbval --nbval-current-env tests notebooks/lesson.ipynb notebooks/minimal.ipynb
+
+test-slow: $(READY)
+	HF_HUB_OFFLINE=1 $(PYTEST) -m slow
 
 test-real: $(READY)
-	$(PYTHON) -m pytest -m real
+	$(PYTEST) -m real
 
 lint: $(READY)
 	$(PYTHON) -m ruff check

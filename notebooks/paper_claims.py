@@ -92,8 +92,9 @@ beats_prior = Claim(
 )
 
 
-def at_cut(rows: pd.DataFrame, *objectives: str) -> list[pd.DataFrame]:
-    return [rows[rows.cut.notna() & (rows.method == name)] for name in objectives]
+def at_cut(rows: pd.DataFrame, first: str, second: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    cut = rows[rows.cut.notna()]
+    return cut[cut.method == first], cut[cut.method == second]
 
 
 minimality_collapses = Claim(
@@ -112,7 +113,7 @@ def with_the_prior(rows: pd.DataFrame) -> list[Difference]:
     found = [difference(label, *pair, "accuracy", cause=cause)]
     found += [difference(label, *pair, metric, needed=False) for metric in more]
     if len(equal := deciding(rows[rows.area.notna()])):
-        pair = [equal[equal.method == name] for name in ("S+M+TI", "S+M")]
+        pair = equal[equal.method == "S+M+TI"], equal[equal.method == "S+M"]
         found.append(difference(f"{label}, at equal area", *pair, "accuracy", cause=cause, protocol=EQUAL_AREA))
     return found
 

@@ -13,6 +13,6 @@ train:  # the rates and the clipping are chosen by Eq. 3 on validation pages
   clip_norm: 2
   checks: 3
 # 2% is two patches, the least that can hold a label and its value.
-evaluate: {areas: [0.02, 0.1, 0.25], slow_questions: 100}
+evaluate: {areas: [0.02, 0.1, 0.25], slow_questions: 50}
 discrepancies: {questions: 100}  # its intervals come mostly from the seeds
 explain: {threshold: 0.97}

@@ -21,7 +21,7 @@ evaluate:
   areas: [0.1, 0.25]
   batch_size: 1
   masks_per_pass: 1
-  rivals: [answer-lookup, relative-attention, prior-said]  # the other two would add 48 passes of the language model to each question
+  rivals: [answer-lookup, relative-attention, prior-said]  # the other two would add 80 passes of the language model to each question
 discrepancies: {train: none}
 fidelity:
   questions: 80

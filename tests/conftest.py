@@ -6,6 +6,7 @@ import sys
 import time
 from pathlib import Path
 
+import in_process
 import pytest
 from filelock import FileLock
 from hypothesis import settings
@@ -32,6 +33,11 @@ def make_command(*arguments, folder=ROOT, **environment):
 def make(*arguments, **options):
     command, env = make_command(*arguments, **options)
     return subprocess.run(command, capture_output=True, text=True, env=env)
+
+
+def run_study(*arguments, folder=ROOT):
+    """As `make`, where Make and the kernel are not what is tested."""
+    return in_process.run(*arguments, folder=folder)
 
 
 def wait_for(condition, seconds=300):
@@ -61,14 +67,15 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(autouse=True)
 def in_study(monkeypatch):
-    """What a kernel notes of its code and of its study must not reach the next test."""
+    """What a process notes of its study must not reach the next test."""
     from docvxqa.data import ocr
-    from docvxqa.store import edits, opened
+    from docvxqa.models import user_reader
 
     monkeypatch.chdir(ROOT)
     yield
-    for noted in (edits.first_seen, opened.watched, ocr.folders):
-        noted.clear()
+    ocr.folders.clear()
+    user_reader.behaviour.cache_clear()
+    user_reader.user_reader_name.cache_clear()
 
 
 @pytest.fixture(scope="session")

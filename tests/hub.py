@@ -30,6 +30,7 @@ class Hub(BaseHTTPRequestHandler):
         asked = REQUEST.fullmatch(unquote(urlsplit(self.path).path))
         if not asked or asked["name"] not in self.server.repositories:
             return self.reply(404, X_Error_Code="RepoNotFound")
+        self.server.asked.append(self.path)
         files = {path.name: path.read_bytes() for path in self.server.repositories[asked["name"]].iterdir()}
         hashes = {name: hashlib.sha1(content).hexdigest() for name, content in files.items()}
         if asked["verb"] == "tree":
@@ -55,6 +56,7 @@ class Hub(BaseHTTPRequestHandler):
 def serving(repositories):
     server = ThreadingHTTPServer(("127.0.0.1", 0), Hub)
     server.repositories, server.gated, server.cut_short = repositories, set(), set()
+    server.asked = []
     threading.Thread(target=server.serve_forever, daemon=True).start()
     try:
         yield server

@@ -55,6 +55,7 @@ def eval_masked_doc():
         given = shift(item["labels"])
         net.decoder(input_ids=given)
         m = soft > quantile(soft, level)
+        top = ceil(rows * header_ratios) * cols
         slots = x.shape[1]
         mask_ratio = m.sum() / (slots - top)
 """,
@@ -81,6 +82,8 @@ class WithDonut:
 sizes = load("ratios_all.json")
 def item(name, answers):
     target = add(load(name + ".png"), load(name + "_answer.png"))
+    above = int(part * target.height)
+    out["header_ratio"] = part
     out["text"] = choice(answers).lower()
 def collator(words):
     return tokenize(words, padding="max_length")
@@ -116,6 +119,8 @@ MENDS = [
     ("slot-batchnorm", "models/model.py", "BatchNorm1d(99)", "LayerNorm(4)"),
     ("scorer", "metrics.py", '"none"', '""'),
     ("ratio-padding", "evaluate.py", "x.shape[1]", "attention_mask.sum(1)"),
+    ("header-ratio", "evaluate.py", "rows * header_ratios", "rows * header_ratios / (1 + header_ratios)"),
+    ("header-ratio", "data.py", "] = part", "] = part / (1 + part)"),
     ("answer-in-prior", "data.py", ', load(name + "_answer.png")', ""),
     ("prior-script", "colpali_mask_generator.py", "get_similarity_map", "get_similarity_maps_from_embeddings"),
     ("missing-ratios", "metrics.py", "def points", 'dump("ratios_all.json")\ndef points'),
@@ -203,7 +208,7 @@ def test_an_audit_that_read_nothing_fails(tmp_path):
 
 def test_every_switch_has_an_arm_and_the_default_trains_only_the_main_ones():
     flipped = {field for changes in FLIPS.values() for field in changes}
-    assert {switch.replace("-", "_") for switch in list(DISCREPANCIES)[:17]} <= flipped <= set(Recipe.model_fields)
+    assert {switch.replace("-", "_") for switch in list(DISCREPANCIES)[:18]} <= flipped <= set(Recipe.model_fields)
     trained = {arm.name: arm.seeds for arm in plan_arms(load_settings("mini")) if arm.trains and not arm.left_out}
     judged = ["corrected", "decoder-trains", "gamma-beta"]
     main = [*judged, "encoder-frozen", "decoder-alone"]

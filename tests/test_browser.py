@@ -10,7 +10,7 @@ import sys
 from contextlib import contextmanager
 
 import pytest
-from conftest import ROOT, make, succeeded, wait_for
+from conftest import ROOT, run_study, succeeded, wait_for
 from docvxqa.store.rows import read_rows
 from playwright.sync_api import expect, sync_playwright
 
@@ -103,7 +103,7 @@ def report(tmp_path_factory):
     shutil.copy(ROOT / "samples/mini-invoice.png", folder / "data/shop/a.png")
     (folder / "data/shop/questions.csv").write_text("page,question,answer\na.png,</script><b>Net?</b>,<i>1</i>\n")
     settings = "SET=run=shipped data.sets.shop.test=1 evaluate.rivals=[]"
-    succeeded(make("repro", "PROFILE=smoke", settings, f"DATA={folder}/data", f"OUT={folder}"))
+    succeeded(run_study("repro", "PROFILE=smoke", settings, f"DATA={folder}/data", f"OUT={folder}"))
     return folder / "smoke"
 
 

@@ -3,10 +3,11 @@
 import pandas as pd
 import pytest
 from docvxqa.analysis.claims import ClaimContext
+from docvxqa.report.audit import WORDING, grid, what_changes
 from docvxqa.store.rows import read_rows
 from test_verdicts import controls, made_up, rows_for
 
-from audit.conclusions import WORDING, conclusions_table, grid, what_changes
+from audit.conclusions import conclusions_table
 
 
 def arm_rows(arm, prior=0.1):

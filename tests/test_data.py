@@ -7,6 +7,7 @@ import datasets
 import numpy as np
 import pytest
 import tiny
+from docvxqa.commands.bench.workload import FONT
 from docvxqa.commands.pretrain.reader import practice_example
 from docvxqa.core.errors import StudyError
 from docvxqa.core.settings import DataSettings
@@ -18,9 +19,14 @@ from docvxqa.data.generated import GENERATED, PRETRAINING_STREAM, generated_exam
 from docvxqa.data.pfl import read_pfl
 from docvxqa.data.splits import hold_out, sample, split_in_three
 from docvxqa.data.user_questions import read_questions
+from docvxqa.experiment.explainers import whole_page
+from docvxqa.store.profiles import load_settings
+from docvxqa.study.plan import Plan
+from docvxqa.study.study import Study
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from vxqa.evaluate import UNMASKED
 from vxqa.example import SPLITS, Example
 
 
@@ -232,3 +238,27 @@ def test_generated_boxes_hold_the_answer_and_what_is_asked(name):
         for e in (original, moved, swapped):
             assert text_in(e, e.answer_boxes[0]) == e.gold
             assert all(text_in(e, box).lower().rstrip(":") in e.question for box in e.context_boxes)
+
+
+def test_docvqas_first_layout_loads(tmp_path):
+    folder = tiny.docvqa(tmp_path) / "docvqa"
+    expected = examples_fingerprint(read_folder(folder, "val"))
+    (folder / "val").mkdir()
+    (folder / "documents").rename(folder / "val/documents")
+    (folder / "val_v1.0_withQT.json").rename(folder / "val/val_v1.0.json")
+    assert examples_fingerprint(read_folder(folder, "val")) == expected
+
+
+def test_json_that_is_nested_too_deep_is_named(tmp_path):
+    (tmp_path / "val_v1.0.json").write_text("[" * 50_000 + "]" * 50_000)
+    with pytest.raises(StudyError, match="val_v1.0.json is nested"):
+        read_folder(tmp_path, "val")
+
+
+@pytest.mark.parametrize("recipe, in_order", [("released", True), ("corrected", False)])
+def test_under_released_the_test_questions_are_batched_in_their_files_order(tmp_path, recipe, in_order):
+    given = [f"data.root={tiny.docvqa(tmp_path, val=8)}", f"reader.model={tiny.pix2struct(tmp_path / 'model')}"]
+    given += [f"reader.font={FONT}", "reader.max_patches=64", "data.loaders=0", "prior.model=mini-colpali-2"]
+    study = Study(Plan(load_settings("paper-docvqa", [*given, f"recipe={recipe}"]), tmp_path, tmp_path), "table1")
+    rows = study.evaluate(whole_page("whole"), unjudged=[UNMASKED])
+    assert (rows.question_id.tolist() == list("01234567")) == in_order

@@ -1,8 +1,12 @@
 """`make evaluate`: a user's method beside the rows that ship with the package."""
 
+import shlex
+import shutil
+
+import nbformat
 import pandas as pd
 import pytest
-from conftest import ROOT, make, ran
+from conftest import ROOT, ran, run_study, succeeded
 from docvxqa.core.errors import StudyError
 from docvxqa.report.published import SHIPPED, check_judge, rows_to_ship, shipped_rows
 from docvxqa.show.style import METHOD_ORDER, looks
@@ -11,7 +15,7 @@ from docvxqa.store.rows import read_rows
 
 def test_relative_attention_as_a_users_own_differs_in_nothing_from_the_references(study_copy):
     (study_copy / "mine.py").write_text("from docvxqa.experiment.rivals import relative_attention as my_map")
-    result = make("evaluate", "QUESTIONS=45", "SET=evaluate.explainers=[mine:my_map]", folder=study_copy)
+    result = run_study("evaluate", "QUESTIONS=45", "SET=evaluate.explainers=[mine:my_map]", folder=study_copy)
     folder = study_copy / "outputs/mini/evaluate"
     assert ran(result) == ["evaluate"] and "my_map" in result.stdout and "Attention rollout" in result.stdout
     assert set(read_rows(folder / "rows.parquet").method) == {"my_map"}
@@ -26,8 +30,26 @@ def test_another_judge_is_refused():
     published = shipped_rows(ROOT, "mini")
     with pytest.raises(StudyError, match="gives only 0% of the reference's answers"):
         check_judge(published[:40].assign(prediction="another"), published)
-    with pytest.raises(StudyError, match="smoke has no published rows.*mini or receipts or words"):
-        shipped_rows(ROOT, "smoke")
+
+
+def test_on_ones_own_questions_it_names_the_one_command_that_works(study_copy):
+    name = "*shop* <b>"
+    (study_copy / "data" / name).mkdir(parents=True)
+    shutil.copy(ROOT / "samples/mini-invoice.png", study_copy / "data" / name / "a.png")
+    (study_copy / "data" / name / "questions.csv").write_text(
+        'page,question,answer\na.png,"For washers, what net?",$673'
+    )
+    (study_copy / "mine.py").write_text("def flat(page, question, answer):\n    return [[1]]")
+    given = f"SET=evaluate.explainers=[mine:flat] evaluate.rivals=[] 'data.sets.{name}.test=1'"
+    refusal = run_study("evaluate", "PROFILE=smoke", "DATA=data", given, folder=study_copy).stderr
+    said = succeeded(run_study(*shlex.split(refusal.split("beside yours: make ")[1]), folder=study_copy))
+    rows = read_rows(study_copy / "outputs/smoke/table1/rows.parquet")
+    assert {"flat", "docvxqa", "rollout"} <= set(rows[rows.dataset == name].method)
+    assert "The map of flat is constant" in said and "runs trained" not in said
+    cells = [cell for path in study_copy.glob("outputs/**/*.ipynb") for cell in nbformat.read(path, 4).cells]
+    shown = [out.get("data", {}) for cell in cells for out in cell.get("outputs", ())]
+    marked_up = "".join(data.get("text/markdown", "") + data.get("text/html", "") for data in shown)
+    assert r"\*shop\* &lt;b&gt;" in marked_up and name not in marked_up
 
 
 @pytest.mark.parametrize("profile", ["mini", "receipts", "words"])

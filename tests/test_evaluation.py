@@ -8,7 +8,8 @@ from docvxqa.experiment import explainers
 from docvxqa.experiment.runs import load_run
 from hypothesis import given
 from hypothesis import strategies as st
-from vxqa.evaluate import Rules, Selection, evaluate_batch
+from vxqa.baselines import from_reader
+from vxqa.evaluate import Rules, Selection, evaluate_batch, keep
 from vxqa.grid import Grid
 from vxqa.postprocess import components, equal_area, in_best_boxes
 from vxqa.scoring import evidence_scores, score
@@ -55,7 +56,7 @@ def test_no_explainer_sees_the_gold_answer_unless_told_to(reader, examples, gold
     run = load_run(WEIGHTS / "runs/mini.safetensors")
     run.recipe = run.recipe.but(gold_answer_mask=gold_answer_mask)
     batches = [reader.prepare(examples), reader.prepare([replace(e, answers=("$999",)) for e in examples])]
-    others = [explainers.from_reader(name, reader) for name in ("raw-attention", "rollout", "grad-cam")]
+    others = [from_reader(name, reader) for name in ("raw-attention", "rollout", "grad-cam")]
     for explainer in [explainers.docvxqa(run), explainers.random(0), *others]:
         same = np.array_equal(*(explainer.maps(batch) for batch in batches))
         assert same != (gold_answer_mask and explainer.method == "docvxqa")
@@ -63,7 +64,7 @@ def test_no_explainer_sees_the_gold_answer_unless_told_to(reader, examples, gold
 
 def test_rows_do_not_depend_on_batch_mates_or_other_selections(reader, examples):
     explainer, selections = (
-        explainers.from_reader("raw-attention", reader),
+        from_reader("raw-attention", reader),
         [Selection(area=0.05), Selection(threshold=0.1, k=2)],
     )
 
@@ -94,3 +95,10 @@ def test_a_wrong_answer_is_traced_to_its_field(examples):
         "misread",
         "unclear",
     ]
+
+
+def test_a_selection_of_nothing_is_named_so_and_a_cut_takes_its_k():
+    assert [Selection(**given).name for given in ({"area": 0}, {"cut": 0}, {})] == ["area=0", "cut=0", "unmasked"]
+    values, rules = np.array([0.9, 0, 0.7, 0, 0.8]), Rules()
+    kept = keep(Selection(cut=0.5, k=2), values, values, values > 0, Grid(1, 5), rules.threshold, rules)
+    assert kept.tolist() == [True, False, False, False, True]

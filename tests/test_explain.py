@@ -2,6 +2,7 @@ import json
 import re
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import docvxqa
 import numpy as np
@@ -171,3 +172,34 @@ def test_the_authors_checkpoint_explains_and_print_that_it_cannot_see_is_noted(s
     (study_copy / "params/mine.yaml").write_text(profile)
     page = tiny.pdf(study_copy / "page.pdf", [["Total due 482.50"]])
     assert "The print is too small" in explain(page, "What?", profile="mine", checkpoint="a.pth").note
+
+
+@pytest.mark.parametrize(
+    "first, second, same",
+    [
+        ("The total due is $1,023", "$1,023", True),
+        ("$1,023.00", "1023", True),
+        ("It is −18.4", "-18.4", True),
+        ("$1,023", "€1,023", False),
+        ("$1,023", "$1,028", False),
+        ("-$5", "$5", False),
+        ("8.000", "8", False),
+        ("5 million", "5", False),
+        ("11 March 2025", "11 April 2025", False),
+        ("total", "due", False),
+        ("The", "It", False),
+    ],
+)
+def test_in_explain_an_answer_survives_if_it_gives_the_same_value(examples, monkeypatch, first, second, same):
+    monkeypatch.setattr(Pix2StructReader, "answer", lambda _, batch, mask=None: [first if mask is None else second])
+    monkeypatch.setattr("docvxqa.explaining.reading.last", {})
+    assert explain(examples[0].load_page(), "The total due?", profile="mini", words=[]).survives == same
+
+
+def test_two_threads_get_both_answers(examples):
+    def answered(example):
+        return explain(example.load_page(), example.question, profile="mini")
+
+    with ThreadPoolExecutor(2) as pool:
+        found = list(pool.map(answered, examples[2:]))
+    assert [each.answer for each in found] == [e.gold for e in examples[2:]] and all(any(e.text) for e in found)

@@ -11,9 +11,10 @@ import nbformat
 import pytest
 import tiny
 import torch
-from conftest import ROOT, make, succeeded, wait_for
+from conftest import ROOT, make, run_study, succeeded, wait_for
 from docvxqa.core.errors import StudyError
 from docvxqa.store import processes
+from docvxqa.store.git import git
 from docvxqa.store.profiles import load_settings
 from docvxqa.study.devices import device_notes
 from docvxqa.study.kernel import kernel
@@ -32,12 +33,12 @@ from filelock import FileLock
         ("raise RuntimeError('cannot save: No space left on device (os error 28)')", "free disk space"),
     ],
 )
-def test_a_failure_inside_a_notebook(tmp_path, code, message):
+@pytest.mark.slow
+def test_a_failure_inside_a_notebook(code, message):
     notebook = nbformat.read(ROOT / "notebooks/01_priors.ipynb", 4)
     notebook.cells = [nbformat.v4.new_code_cell(code)]
-    nbformat.write(notebook, tmp_path / "failing.ipynb")
     with pytest.raises(StudyError, match=f"^[^\n]*{message}[^\n]*finished work is kept.$"), kernel() as shared_kernel:
-        shared_kernel.run_notebook(tmp_path / "failing.ipynb", None, {})
+        shared_kernel.run_notebook(notebook, {})
 
 
 @pytest.mark.parametrize(
@@ -80,9 +81,8 @@ def test_every_stage_runs_at_the_smallest_sizes(tmp_path):
         "discrepancies.questions=1 fidelity.questions=1 fidelity.evidence_questions=1 fidelity.areas=[0.001] "
         "fidelity.ks=[1] fidelity.randomised=[] fidelity.minimality_weights=[0]"
     )
-    said = succeeded(
-        make("check", "fidelity", "repro", "PROFILE=smoke", "QUESTIONS=1", f"SET={sizes}", f"OUT={tmp_path}")
-    )
+    given = ["PROFILE=smoke", "QUESTIONS=1", f"SET={sizes}", f"OUT={tmp_path}"]
+    said = succeeded(run_study("check", *given)) + succeeded(run_study("fidelity", "repro", *given))
     assert "in all" in said and "report: done" in said
 
 
@@ -166,3 +166,31 @@ def test_the_slurm_job_queues_itself_again_when_its_time_is_nearly_up(tmp_path):
     os.killpg(job.pid, signal.SIGKILL)  # as Slurm does
     called = [(tmp_path / f"{name}.called").read_text() for name in ("make", "scontrol")]
     assert called == ["PROCESSES=5 table1 DATA=/my data\n", "requeue 7\n"]
+
+
+def test_a_card_that_torch_has_no_kernels_for_is_told_in_one_line(monkeypatch):
+    def no_kernel(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device\nand more")
+
+    processes.check_device("cpu")
+    monkeypatch.setattr(torch, "ones", no_kernel)
+    with pytest.raises(StudyError, match="^This torch cannot compute on cuda .CUDA error: no kernel image[^\n]*$"):
+        processes.check_device("cuda")
+
+
+def test_a_kernel_listens_on_no_port():
+    with kernel() as shared_kernel:
+        assert shared_kernel.manager.transport == "ipc"
+
+
+@pytest.mark.slow
+def test_under_several_processes_a_mistake_is_still_one_line():
+    result = make("priors", "PROCESSES=2", "SET=train.step=3")
+    said, _ = result.stderr.splitlines()  # the second is Make's own
+    assert result.returncode and said.startswith("docvxqa: There is no setting 'train.step'")
+
+
+def test_without_git_a_fetch_names_it(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(StudyError, match="needs git, which is not on PATH"):
+        git("--version")

@@ -7,7 +7,7 @@ import nbformat
 import pytest
 from conftest import ROOT
 
-VERIFIED = [*sorted(ROOT.glob("tests/*.ipynb")), ROOT / "notebooks/lesson.ipynb"]
+VERIFIED = [*sorted(ROOT.glob("tests/*.ipynb")), ROOT / "notebooks/lesson.ipynb", ROOT / "notebooks/minimal.ipynb"]
 
 
 def assert_executed(notebook):

@@ -1,9 +1,13 @@
+import nbformat
+import pytest
 from conftest import ROOT, make
 from docvxqa.core.folders import WEIGHTS
 from docvxqa.store.files import file_hash
 from docvxqa.study.kernel import kernel
+from docvxqa.study.notebooks import read_notebook
 
 
+@pytest.mark.slow
 def test_pretraining_runs_and_unfit_weights_are_not_shipped(tmp_path):
     before = file_hash(WEIGHTS / "mini-reader-2/model.safetensors")
     result = make("pretrain", "PROFILE=smoke", f"OUT={tmp_path}")
@@ -15,11 +19,10 @@ def test_pretraining_runs_and_unfit_weights_are_not_shipped(tmp_path):
     )
 
 
-def test_the_index_runs_and_links_every_notebook(tmp_path):
+def test_the_index_runs_and_links_every_notebook():
     with kernel() as shared_kernel:
         for name in ("explain_your_page.ipynb", "00_index.ipynb"):
-            shared_kernel.run_notebook(ROOT / "notebooks" / name, tmp_path / name, {})
-    index = (tmp_path / "00_index.ipynb").read_text(encoding="utf-8")
+            index = nbformat.writes(shared_kernel.run_notebook(read_notebook(ROOT / "notebooks" / name), {}))
     names = [
         path.relative_to(ROOT / "notebooks")
         for pattern in ("*", "0*/*")

@@ -2,15 +2,25 @@
 
 import csv
 import sys
+import unicodedata
+import zipfile
+from dataclasses import replace
 
+import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 import tiny
+import xlsxwriter
 from docvxqa.core.errors import StudyError
 from docvxqa.data.user_questions import questions_file, read_questions
-from docvxqa.experiment.user_explainers import own_explainer
+from docvxqa.experiment.user_explainers import from_function, own_explainer
+from docvxqa.report.published import constant_maps
+from docvxqa.show.charts import bars, curves
+from docvxqa.store import tables, workbooks
 from docvxqa.store.profiles import load_settings
 from test_stored_files import RUN
+from vxqa.evaluate import Rules, Selection, evaluate_batch
 
 CLEAN = 'page,question,answer\na.png,"Code, please?",007\na.png,"Code, please?",NA\nb.png,Total?,é\n'
 
@@ -79,11 +89,12 @@ def test_a_csv_may_name_documents_and_splits(tmp_path):
 @pytest.mark.parametrize(
     "content, message",
     [
-        ("", "must start with a header"),
+        ("", "must have a header"),
         (CLEAN + "a.png,Total?,1,200\n", "line 5 has a cell under no heading"),
-        (CLEAN + 'a.png,Total?,"12\nb.png,Date?,May\n', "never closed"),
-        (CLEAN + 'a.png,Size?,"12\nb.png,Width?,5"\n', "line 5 has a quote that is never closed"),
-        ("page,question,answer,document\na.png,Total?,$1,250.00\n", "line 2 has an amount that its comma splits"),
+        (CLEAN + 'a.png,Total?,"12\nb.png,Date?,May\n', "line 5 cannot be read.*Close its quote"),
+        (CLEAN + 'a.png,Size?,"12" wide\n', "line 5 cannot be read"),
+        (CLEAN + f"a.png,{'x' * 100_000},1\n", "line 5: the question has over 1,000 characters"),
+        (CLEAN + f"{'x' * 900},Q,1\n", "line 5: the page .* is missing"),
         ("page,question,answer,page_number\na.png,Q,A,2\n", "line 2: the page_number is '2'"),
         (CLEAN + "a.png,Total?,\n", "line 5 has no answer"),
         (CLEAN + "c.png,Total?,1\n", "c.png is missing"),
@@ -102,6 +113,7 @@ def test_a_faulty_csv_is_refused_with_its_cause(tmp_path, content, message):
     [
         ("1 / 0", "failed at faulty.py, line 2 .ZeroDivisionError"),
         ("[[0.0, float('nan')]]", "returned NaN"),
+        ("[[[1, 2], [3, 4]]] * 3", "must return a 2-D array"),
         ("[1, 2]", "returned list. It must return a 2-D array"),
         ("None", "returned NoneType"),
         ("[[1], [1, 2]]", "returned list"),
@@ -124,3 +136,109 @@ def test_a_given_run_brings_its_own_reader_and_recipe():
     assert settings.recipe.box_ranking
     with pytest.raises(StudyError, match="recipe.prior_weight acts in training"):
         load_settings("mini", ["run=shipped", "recipe.prior_weight=1"])
+
+
+@pytest.mark.parametrize(
+    "encoding, question, answer",
+    [
+        ("cp1250", "Kde sídlí příjemce zásilky?", "Žďár nad Sázavou"),
+        ("cp1251", "Какой город указан в счёте?", "Москва"),
+        ("mac_roman", "Où la société a-t-elle été créée?", "Besançon"),
+        ("shift_jis", "請求書の発行地はどこですか", "東京"),
+        ("gbk", "这张发票是在哪个城市开的", "北京"),
+    ],
+)
+def test_a_csv_in_another_code_page_is_read_as_typed_and_its_encoding_is_named(tmp_path, encoding, question, answer):
+    (example,) = questions(tmp_path, f"page,question,answer\r\na.png,{question},{answer}\r\n".encode(encoding))["test"]
+    read_questions("shop", tmp_path / "questions.csv", notes := [])
+    assert (example.question, example.answers) == (question, (answer,)) and "questions.csv was read as" in notes[0]
+
+
+@pytest.mark.parametrize(
+    "line, answer",
+    [('a.png,Address?,"Mill Lane,\nLeith, EH6, UK",d', "Mill Lane, Leith, EH6, UK"), ("a.png,Fee?,$5,100", "$5")],
+)
+def test_valid_csv_loads(tmp_path, line, answer):
+    (example,) = questions(tmp_path, f"page,question,answer,document\n{line}\n")["test"]
+    assert example.answers == (answer,)
+
+
+def test_a_name_in_two_unicode_forms_is_one_document(tmp_path):
+    lines = [f"a.png,{form}?,A,{unicodedata.normalize(form, 'reçu')}\n" for form in ("NFC", "NFD")]
+    found = questions(tmp_path, "page,question,answer,document\n" + "".join(lines))["test"]
+    assert [example.document_id for example in found] == ["reçu"] * 2
+
+
+def workbook(folder, fill):
+    (folder / "a.png").touch()
+    with xlsxwriter.Workbook(path := folder / "questions.xlsx") as book:
+        sheet = book.add_worksheet("first")
+        sheet.write_row(0, 0, ["page", "question", "answer", "note"])
+        sheet.write_row(1, 0, ["a.png", "Total?", "1", "=1/0"])
+        fill(book, sheet)
+    return path
+
+
+def second_sheet(book, _):
+    sheet = book.add_worksheet("more")
+    sheet.write_row(0, 0, ["page", "question", "answer"])
+    sheet.write_row(1, 0, ["a.png", "Tax?", "2"])
+
+
+@pytest.mark.parametrize(
+    "fill, message",
+    [
+        (lambda _, sheet: sheet.write_formula("C2", "=2+3"), "cell C2 is a formula with no stored value"),
+        (lambda _, sheet: sheet.write_formula("C2", "=NA()", None, "#N/A"), "cell C2 holds the error #N/A"),
+        (second_sheet, "header on the sheets 'first' and 'more'"),
+    ],
+)
+def test_a_workbook_that_would_be_misread_is_refused_by_its_cell_or_sheet(tmp_path, fill, message):
+    with pytest.raises(StudyError, match=message):
+        read_questions("shop", workbook(tmp_path, fill))
+
+
+def test_a_formulas_stored_value_is_read_and_broken_xml_is_named(tmp_path):
+    path = workbook(tmp_path, lambda _, sheet: sheet.write_formula("C2", "=2+3", None, 5))
+    assert read_questions("shop", path)["test"][0].answers == ("5",)
+    with zipfile.ZipFile(path) as whole, zipfile.ZipFile(tmp_path / "broken.xlsx", "w") as broken:
+        for name in whole.namelist():
+            broken.writestr(name, whole.read(name)[: -30 if "sheet1" in name else None])
+    with pytest.raises(StudyError, match="broken.xlsx is no whole workbook"):
+        read_questions("shop", tmp_path / "broken.xlsx")
+
+
+@pytest.mark.parametrize("module, message", [(tables, "is larger than"), (workbooks, "unpacks to over")])
+def test_a_table_past_the_limit_is_refused(tmp_path, monkeypatch, module, message):
+    monkeypatch.setattr(module, "MOST_BYTES", 1000)
+    with pytest.raises(StudyError, match=message):
+        read_questions("shop", workbook(tmp_path, lambda *_: None))
+
+
+@pytest.mark.parametrize("field", ["answer_boxes", "context_boxes", "value_boxes", "label_boxes"])
+def test_boxes_on_another_scale_are_refused(examples, field):
+    with pytest.raises(StudyError, match="as shares from 0 to 1"):
+        replace(examples[0], **{field: [(120, 300, 250, 340)]})
+    assert getattr(replace(examples[0], **{field: [[0, 0, 1, 1]]}), field) == ((0, 0, 1, 1),)
+
+
+@pytest.mark.parametrize("shape", [(1, 3, 4), (3, 4, 1), (1, 1, 3, 4)])
+def test_a_map_may_have_axes_of_length_one(reader, examples, shape):
+    batch, values = reader.prepare(examples[:1]), np.arange(12.0)
+    plain, other = (from_function(lambda *_, s=s: values.reshape(s), "f", reader).maps(batch) for s in ((3, 4), shape))
+    assert plain.any() and np.array_equal(plain, other)
+
+
+def test_a_constant_map_gets_a_note(reader, examples):
+    rows = []
+    for name, values in {"flat": [[7, 7]], "sloping": [[0, 1]]}.items():
+        explainer = from_function(lambda *_, values=values: values, name, reader)
+        rows += evaluate_batch(reader.prepare(examples), explainer, {"none": (None, [Selection(area=0.1)])}, Rules())
+    told = constant_maps(pd.DataFrame(rows), ["flat", "sloping"])
+    assert told.startswith("The map of flat is constant on 6 of 6 questions") and "sloping" not in told
+
+
+@pytest.mark.parametrize("draw", [lambda table: curves(table, "area", ["anls"]), lambda table: bars(table, ["anls"])])
+def test_a_name_that_starts_with_an_underscore_is_in_the_legend(draw):
+    table = pd.DataFrame({"method": ["docvxqa", "_mine"], "dataset": "d", "area": 0.1, "anls": 0.5})
+    assert [text.get_text().strip() for text in draw(table).legends[0].texts] == ["docvxqa", "_mine"]

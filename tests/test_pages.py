@@ -162,11 +162,20 @@ def test_the_papers_tint_is_no_ink():
 
 def test_pages_past_the_limits_are_refused(tmp_path):
     Image.new("1", (9000, 9000)).save(tmp_path / "huge.png")
+    Image.new("1", (6000, 4000)).save(tmp_path / "fax.tif", dpi=(400, 100), compression="group4")
     with (tmp_path / "heavy.png").open("wb") as file:
         file.truncate(pages.MAX_BYTES + 1)
     for name, cause in {
         "huge.png": "80 million pixels",
+        "fax.tif": "80 million pixels as it is drawn",
         "heavy.png": "100 MB",
     }.items():
         with pytest.raises(StudyError, match=cause):
             open_page(tmp_path / name)
+
+
+def test_a_crop_box_outside_the_page_is_named(tmp_path):
+    with pypdfium2.PdfDocument(tiny.pdf(tmp_path / "page.pdf", [["Total due"]])) as pdf:
+        pdf[0].set_cropbox(2000, 2000, 2500, 2700), pdf.save(tmp_path / "cropped.pdf")
+    with pytest.raises(StudyError, match="cropped.pdf shows nothing on page 1, whose crop box lies off it"):
+        open_page(tmp_path / "cropped.pdf")

@@ -32,6 +32,7 @@ def run_study(models, out, profile, data, *targets, more=""):
     return result.stdout
 
 
+@pytest.mark.slow
 def test_the_pfl_profile_runs_in_two_processes_on_the_public_layout_and_leaves_out_a_broken_page(models, tmp_path):
     data = tiny.pfl(tmp_path / "data", public=True)
     broken = load_data(load_settings("paper-pfl", [f"data.root={data}", "data.questions=5"]).data).train[0]

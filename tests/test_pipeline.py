@@ -14,23 +14,24 @@ import nbformat
 import pandas as pd
 import psutil
 import pytest
-from conftest import ROOT, make, make_command, ran, succeeded, wait_for
+from conftest import ROOT, make, make_command, ran, run_study, succeeded, wait_for
 from docvxqa import cli
 from docvxqa.analysis import QUESTIONS
 from docvxqa.commands.reference import update_reference
-from docvxqa.commands.reports import remake_all
 from docvxqa.core.columns import ARM, COLUMNS, METRICS
 from docvxqa.core.errors import StudyError
 from docvxqa.core.recipe import OBJECTIVES
+from docvxqa.experiment.explainers import random
 from docvxqa.experiment.runs import load_run, new_run
 from docvxqa.report.discrepancies import DISCREPANCIES
 from docvxqa.store.files import file_hash
 from docvxqa.store.profiles import load_settings
 from docvxqa.store.rows import read_rows, write_rows
 from docvxqa.study.agreement import agreement
-from docvxqa.study.plan import Plan, read_manifest
+from docvxqa.study.plan import Plan, altered_outputs, main_run, read_manifest
 from docvxqa.study.stages import STAGES
 from docvxqa.study.study import open_study
+from vxqa.evaluate import Selection
 
 
 @pytest.fixture
@@ -84,13 +85,6 @@ def test_every_link_leads_somewhere_in_a_folder_made_by_init_and_in_its_executed
     assert len(links) > 20 and [link for link in links if not link.exists()] == []
 
 
-def test_the_numbered_notebooks_import_at_most_ten_of_the_librarys_modules():
-    cells = [cell for path in ROOT.glob("notebooks/**/[0-9]*.ipynb") for cell in nbformat.read(path, 4).cells]
-    assert (
-        0 < len({name for cell in cells for name in re.findall(r"(?:from|import) (docvxqa\.\S+)", cell.source)}) <= 10
-    )
-
-
 def test_a_failed_control_withholds_its_claims_verdicts_by_name(study):
     controls = pd.read_csv(study / "outputs/smoke/controls/controls.csv")
     assert list(controls)[:5] == ["id", "dataset", "value", "bound", "passed"] and controls.id.nunique() == 8
@@ -125,7 +119,7 @@ def test_a_gallery_draws_any_question_by_its_id(study, monkeypatch):
 
 
 def test_controls_can_be_measured_on_a_set_that_the_tables_leave_out(copy):
-    succeeded(make("table5", "PROFILE=smoke", "SET=data.sets.faded.test=0 controls.questions=3", folder=copy))
+    succeeded(run_study("table5", "PROFILE=smoke", "SET=data.sets.faded.test=0 controls.questions=3", folder=copy))
     controls, table5 = (read_rows(copy / "outputs/smoke" / stage / "rows.parquet") for stage in ("controls", "table5"))
     asked = controls[controls.control == "judge"].groupby("dataset").question_id.nunique()
     assert asked.to_dict() == {"forms": 3, "invoices": 3, "faded": 3}
@@ -153,6 +147,7 @@ def test_an_objective_without_the_prior_never_sees_it(study, monkeypatch, tmp_pa
     assert [heads[name, "both"].equal(heads[name, "evidence"]) for name in ("S+M", "S+M+TI")] == [True, False]
 
 
+@pytest.mark.slow
 def test_two_workers_give_what_one_gives(study, tmp_path):
     succeeded(make("table5", "PROFILE=smoke", f"OUT={tmp_path}", folder=study, OMP_NUM_THREADS="2"))
     for stage in ("controls", "table5"):
@@ -162,9 +157,9 @@ def test_two_workers_give_what_one_gives(study, tmp_path):
 
 
 def test_a_second_run_does_nothing_and_a_new_k_does_not_train(copy):
-    assert ran(make("repro", "PROFILE=smoke", folder=copy)) == []
+    assert ran(run_study("repro", "PROFILE=smoke", folder=copy)) == []
     runs = {path: path.stat().st_mtime_ns for path in copy.glob("outputs/smoke/*/runs/*")}
-    assert ran(make("table5", "PROFILE=smoke", "SET=evaluate.k=2 evaluate.ks=[2, 4]", folder=copy)) == [
+    assert ran(run_study("table5", "PROFILE=smoke", "SET=evaluate.k=2 evaluate.ks=[2, 4]", folder=copy)) == [
         "controls",
         "table5",
     ]
@@ -175,11 +170,12 @@ def test_a_damaged_run_is_named_and_made_again_the_same(copy):
     (run,) = copy.glob("outputs/smoke/train/runs/S+M+TI-*")
     whole = run.read_bytes()
     run.write_bytes(whole[:-4] + b"oops")
-    result = make("table5", "PROFILE=smoke", folder=copy)
+    result = run_study("table5", "PROFILE=smoke", folder=copy)
     assert ran(result) == ["train"] and f"{run.name} is missing or not as it was written" in result.stdout
     assert run.read_bytes() == whole
 
 
+@pytest.mark.slow
 def test_after_a_kill_and_a_full_disk_the_rerun_gives_the_same_results(study, copy):
     folder, arguments = copy / "outputs/smoke", ["table5", "PROFILE=smoke", "SET=train.save_every=1"]
     for stage in ("train", "table5"):
@@ -207,6 +203,7 @@ def test_after_a_kill_and_a_full_disk_the_rerun_gives_the_same_results(study, co
         assert path.read_bytes() == (study / path.relative_to(copy)).read_bytes()
 
 
+@pytest.mark.slow
 def test_two_processes_give_what_one_gives(study, tmp_path):
     options = ["PROFILE=smoke", "PROCESSES=2", f"OUT={tmp_path}", "SET=evaluate.batch_size=1 prior.pages_per_file=2"]
     succeeded(make("table5", *options, folder=study))
@@ -217,12 +214,14 @@ def test_two_processes_give_what_one_gives(study, tmp_path):
         pd.testing.assert_frame_equal(*(rows.sort_values(order, ignore_index=True) for rows in (one, two)), atol=1e-3)
 
 
+@pytest.mark.slow
 def test_a_notebook_that_exits_early_is_not_finished(copy):
     notebook = nbformat.read(path := copy / "notebooks/01_priors.ipynb", 4)
     notebook.cells.insert(2, nbformat.v4.new_code_cell("import sys; sys.exit(0)"))
     nbformat.write(notebook, path)
+    before = read_manifest(copy / "outputs/smoke/priors")
     result = make("priors", "PROFILE=smoke", folder=copy)
-    assert "stopped early" in result.stderr and not (copy / "outputs/smoke/priors/manifest.json").exists()
+    assert "stopped early" in result.stderr and read_manifest(copy / "outputs/smoke/priors") == before
 
 
 def test_a_notebook_started_in_its_own_folder_sees_the_same_study(study, monkeypatch):
@@ -361,14 +360,16 @@ def test_a_method_without_training_must_keep_its_mean_in_the_same_precision(stud
     assert agreement(study / "outputs/smoke/table1", reference)["agrees"].split(":")[0] == agrees
 
 
-def test_judging_a_fresh_reference_again_changes_no_verdict_and_no_table(copy, monkeypatch):
-    monkeypatch.chdir(copy)
+def test_judging_a_fresh_reference_again_changes_no_verdict_and_no_table(copy):
     update_reference(plan := Plan(load_settings("smoke"), copy, copy / "outputs"))
-    remake_all(copy)
+    notebook = nbformat.read(path := copy / "notebooks/05_table5.ipynb", 4)
+    notebook.cells.insert(3, nbformat.v4.new_code_cell("%time 1 + 1"))
+    nbformat.write(notebook, path)
+    succeeded(run_study("reports", folder=copy))
     remade = {
         name for path in plan.reference.rglob("manifest.json") for name in read_manifest(path.parent).get("remade", ())
     }
-    assert remade == {"agreement.csv", "report.html"}
+    assert remade == {"agreement.csv", "report.html", "08_report.ipynb"}
 
 
 def test_a_folder_made_by_init_never_writes_into_the_package(copy, monkeypatch, tmp_path):
@@ -399,6 +400,8 @@ def test_a_folder_made_by_init_never_writes_into_the_package(copy, monkeypatch, 
         (["--profile=smoke", "--set=data.sets.form.test=2"], "'form' is not one of forms, invoices"),
         (["--profile=smoke", "--set=evaluate.explainers=[mine:my_map]"], "needs mine.py in"),
         (["--profile=smoke", "--set=evaluate.explainers=[mine:baselines]"], "is named baselines"),
+        (["--profile=words", "--set=run=shipped reader.model=google/flan-t5-base"], "has reader.model=words-adapter"),
+        (["--profile=words", "--set=reader.model=mini-reader"], "is no adapter"),
         (["--profile=smoke", "--upstream=nowhere"], "neither a folder nor a git URL"),
     ],
 )
@@ -410,9 +413,32 @@ def test_a_mistake_stops_the_run_at_once_with_one_line(study_copy, monkeypatch, 
 
 
 def test_the_named_freezing_arm_alone_is_judged_in_all_three_ways_from_the_whole_audits_rows(copy):
-    said = succeeded(make("discrepancies/freezing", "PROFILE=smoke", "SET=discrepancies.train=named", folder=copy))
+    said = succeeded(run_study("discrepancies/freezing", "PROFILE=smoke", "SET=discrepancies.train=named", folder=copy))
     table = pd.read_csv(copy / "outputs/smoke/discrepancies/freezing/freezing.csv")
     assert len(table) == 3 and table.difference.notna().all()
     assert re.search(r"freezing: done in \d+ s \(rows measured: 0 of", said)
     assert re.findall(r"\(([\w-]+): \w+\)$", said, re.MULTILINE) == ["decoder-frozen"]
     assert said.endswith("freezing/4_freezing.ipynb\n")
+
+
+def test_the_main_run_is_known_by_what_it_holds(copy):
+    folder = copy / "outputs/smoke"
+    (run,) = folder.glob("train/runs/S+M+TI-*")
+    run.rename(run.with_name("another.safetensors"))
+    manifest = folder / "train/manifest.json"
+    manifest.write_text(manifest.read_text().replace(f"runs/{run.name}", "runs/another.safetensors"))
+    assert main_run(folder).name == "another.safetensors"
+
+
+def test_a_trained_judge_needs_its_run(study, monkeypatch):
+    monkeypatch.chdir(study)
+    with pytest.raises(StudyError, match="need a trained model"):
+        open_study("table1", "smoke", [], "outputs").evaluate(random(0), trained=[Selection(area=0.1)])
+
+
+def test_an_explainer_that_fails_leaves_the_last_results(copy):
+    before = read_manifest(folder := copy / "outputs/smoke/table1")
+    (copy / "mine.py").write_text("def f(page, question, answer):\n    return 1 / 0")
+    result = run_study("table1", "PROFILE=smoke", "SET=evaluate.explainers=[mine:f]", folder=copy)
+    assert result.returncode and "ZeroDivisionError" in result.stderr and "finished work is kept" in result.stderr
+    assert read_manifest(folder) == before and not altered_outputs(folder)

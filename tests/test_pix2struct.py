@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -171,3 +172,19 @@ def test_fine_tuned_weights_replace_the_base_readers(settings, tmp_path):
     torch.save(tuned, tmp_path / "tuned.pth")
     reader = load_reader(settings.model_copy(update={"weights": str(tmp_path / "tuned.pth")}))
     torch.testing.assert_close(reader.model.state_dict(), tuned)
+
+
+def test_a_checkpoint_that_says_it_is_no_decoder_still_cannot_see_later_tokens(tmp_path):
+    config = json.loads((path := tiny.pix2struct(tmp_path) / "config.json").read_text())
+    config["text_config"]["is_decoder"] = False
+    path.write_text(json.dumps(config))
+    reader = load_reader(reader_settings(tmp_path, 64, 5))
+    batch = mixed_batch(reader)
+    bias = attention_bias(batch.real.float())
+    first, second = (reader.follow(reader.encode(reader.inputs(batch), bias), bias, [a] * 2)[2] for a in ("ab", "ac"))
+    torch.testing.assert_close(first.logits[:, :2], second.logits[:, :2], atol=1e-7, rtol=0)
+
+
+def test_the_header_slip_spares_one_more_row_of_a_generated_page(reader, examples):
+    plain, slipped = (wired(reader, recipe).prepare(examples).grids for recipe in (Recipe(), RELEASED))
+    assert {(a.header_rows, b.header_rows) for a, b in zip(plain, slipped, strict=True)} == {(1, 2)}

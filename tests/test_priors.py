@@ -11,6 +11,7 @@ from docvxqa.commands.samples import invoice
 from docvxqa.core.errors import StudyError
 from docvxqa.core.settings import PriorSettings
 from docvxqa.data.generated import generated_examples
+from docvxqa.data.pages import PageFile
 from docvxqa.experiment.priors import make_priors, prior_files, prior_lookup, read_priors
 from docvxqa.models import ocr
 from docvxqa.models.loading import load_prior, load_reader
@@ -20,6 +21,7 @@ from safetensors.torch import load_file, save_file
 from vxqa.colpali import tiled_maps, whole_page_maps
 from vxqa.example import Example
 from vxqa.grid import Grid
+from vxqa.postprocess import unit_scaled
 
 SETTINGS = PriorSettings(pages_per_file=1)
 
@@ -80,7 +82,9 @@ def test_colpali_gets_its_checkpoints_prompts_which_stay_out_of_the_map(tmp_path
     prior, sent = load_prior(settings), []
     prior.processor.tokenizer.add_tokens(["Question:", "Query:", "\n"])
     prior.model.model.model.resize_token_embeddings(len(prior.processor.tokenizer), mean_resizing=False)
-    prior.model.register_forward_pre_hook(lambda _, __, given: sent.append(given["input_ids"][0]), with_kwargs=True)
+    prior.model.model.register_forward_pre_hook(
+        lambda _, __, given: sent.append(given["input_ids"][0]), with_kwargs=True
+    )
     ((tokens, maps),) = prior.token_maps(invoice(), ["total"])
     page, query = (prior.processor.tokenizer.convert_ids_to_tokens(ids) for ids in sent)
     assert [token for token in page if token != "<image>"] == ["<bos>", "describe", "the", "image", "\n"]
@@ -93,6 +97,35 @@ def test_colpali_gets_its_checkpoints_prompts_which_stay_out_of_the_map(tmp_path
         settings, files := prior_files(settings, [replace(on(invoice()), answers=("a",), question="a")], tmp_path)
     )
     assert load_tensors(*files)[1]["prompts"]["before"] == prefix
+
+
+@pytest.mark.parametrize("name, causal", [("colpali-v1.2", True), ("colpali-v1.3", False)])
+def test_up_to_v1_2_a_querys_token_does_not_see_the_later_ones(tmp_path, name, causal):
+    prior = prior_in(tiny.colpali(tmp_path / name))
+    for name, weight in prior.model.named_parameters():  # the small model has no attention
+        if "self_attn" in name:
+            torch.nn.init.normal_(weight, std=0.1)
+    (own, short), (_, long) = prior.embed_text("total"), prior.embed_text("total net")
+    assert torch.allclose(short[0, list(own)], long[0, list(own)], atol=1e-5) == causal
+    torch.testing.assert_close(short.norm(dim=-1), torch.ones(short.shape[:2]))
+
+
+def test_the_released_prior_sums_every_token_of_the_query(tmp_path):
+    (example,) = generated_examples("forms", "test", 1)
+    make_priors(SETTINGS, files := prior_files(SETTINGS, [example], tmp_path))
+    own, whole = (prior_lookup(read_priors(list(files)), all_tokens=on)(example).question for on in (False, True))
+    ((places, maps),) = load_prior(SETTINGS).query_maps(example.load_page(), [example.question])
+    assert len(maps) > len(places) and np.abs(own - whole).max() > 0.02
+    np.testing.assert_allclose(whole, unit_scaled(maps.mean(0)), atol=1 / 255)
+
+
+def test_a_failure_inside_ocr_is_told_as_it_is_and_no_page_is_noted_as_unreadable(tmp_path, monkeypatch):
+    monkeypatch.setattr("docvxqa.data.ocr.run", lambda *_, **__: int("out of memory"))
+    page = PageFile(tiny.pdf(tmp_path / "page.pdf", [["Words that no other test has"]]), may_turn=True)
+    files = prior_files(SETTINGS, examples := [Example("d", "q", "", "", "Why?", ("a",), page)], tmp_path)
+    with pytest.raises(StudyError, match="^OCR failed .ValueError"):
+        make_priors(SETTINGS, files, dispensable=examples)
+    assert not any(path.exists() for path in files)
 
 
 def test_a_model_without_its_tokenizer_is_refused(tmp_path):
@@ -135,7 +168,6 @@ def test_priors_of_other_answers_are_stale(tmp_path, counted):
         read_priors(list(prior_files(SETTINGS, [replace(example, answers=("other",))], tmp_path)))
 
 
-@pytest.mark.skipif(not shutil.which("tesseract"), reason="needs tesseract")
 def test_the_ocr_prior_peaks_where_the_words_stand():
     class ExactMatch(ocr.OcrPrior):
         def embed(self, texts):

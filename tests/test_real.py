@@ -12,7 +12,7 @@ import pytest
 import tiny
 import torch
 from colpali_engine.models import ColIdefics3Processor
-from conftest import ROOT, make, succeeded
+from conftest import ROOT, run_study, succeeded
 from docvxqa import explain
 from docvxqa.commands.samples import invoice
 from docvxqa.commands.words.papers import GOODS
@@ -131,7 +131,7 @@ def test_the_receipts_are_the_pinned_ones_and_no_part_meets_another(real_data):
 
 def test_the_shipped_receipts_run_gives_table_1_and_agrees_with_the_reference(real_data, tmp_path):
     given = ["PROFILE=receipts", "SET=run=shipped controls.questions=4", "QUESTIONS=4"]
-    said = succeeded(make("table1", *given, f"DATA={real_data}", f"OUT={tmp_path}"))
+    said = succeeded(run_study("table1", *given, f"DATA={real_data}", f"OUT={tmp_path}"))
     assert "table1: yes: the given run repeats" in said
     assert {"prior-said", "context-cite"} <= set(read_rows(tmp_path / "receipts/table1/rows.parquet").method)
 
@@ -152,7 +152,7 @@ def test_two_questions_about_a_sparse_page_get_different_boxes_by_default():
 
 def test_the_manuals_extractive_reader_runs_and_answers_only_from_what_it_is_shown(study_copy):
     (study_copy / "extractive.py").write_text(code := re.search(r"# extractive.py\n(.*?)```", PAGE, re.DOTALL)[1])
-    succeeded(make(*shlex.split(re.search(r"^make (.*extractive:.*)", PAGE, re.MULTILINE)[1]), folder=study_copy))
+    succeeded(run_study(*shlex.split(re.search(r"^make (.*extractive:.*)", PAGE, re.MULTILINE)[1]), folder=study_copy))
     assert len(read_rows(study_copy / "outputs/smoke/table5/rows.parquet"))
     exec(code, names := {})
     words = [("Total:", (0.1, 0.1, 0.3, 0.2)), ("12.50", (0.6, 0.1, 0.8, 0.2)), ("Tax:", (0.1, 0.7, 0.3, 0.8))]
@@ -197,7 +197,9 @@ def test_the_shipped_words_run_evaluates_a_users_own_pictures_without_training(t
         "page,question,answer\ninvoice.png,What is the invoice number?,INV-20418\n"
     )
     succeeded(
-        make("table1", "PROFILE=words", "SET=run=shipped data.sets.shop.test=40", f"DATA={tmp_path}", f"OUT={tmp_path}")
+        run_study(
+            "table1", "PROFILE=words", "SET=run=shipped data.sets.shop.test=40", f"DATA={tmp_path}", f"OUT={tmp_path}"
+        )
     )
     rows = read_rows(tmp_path / "words/table1/rows.parquet")
     assert rows.method.nunique() == 15 and rows[rows.method == "unmasked-base"].accuracy.tolist() == [1]

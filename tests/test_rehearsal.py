@@ -108,6 +108,7 @@ def test_every_command_of_the_page_is_rehearsed():
     assert sorted(map(printed, PARTS)) == sorted(COMMANDS)
 
 
+@pytest.mark.slow
 def test_a_refused_and_a_broken_download_are_mended_and_every_notebook_then_runs_offline(tmp_path, repositories):
     auditor = offline_after_download(tmp_path, repositories, mishaps=True)
     said = auditor.run(printed("make check"))
@@ -125,6 +126,7 @@ def test_a_refused_and_a_broken_download_are_mended_and_every_notebook_then_runs
     tiny.assert_every_notebook_ran(auditor.study / "trial/paper-docvqa", "docvqa")
 
 
+@pytest.mark.slow
 def test_the_authors_checkpoint_gives_the_same_table_in_one_process_and_as_a_cluster_job(tmp_path, repositories):
     auditor = offline_after_download(tmp_path, repositories)
     state = tiny.authors_state(reader_settings(repositories["google/pix2struct-docvqa-base"], 64, 3))
@@ -140,6 +142,7 @@ def test_the_authors_checkpoint_gives_the_same_table_in_one_process_and_as_a_clu
     assert pd.read_csv(folder / "report/claims.csv").set_index("id").answer["prior-restores"].endswith("left out.")
 
 
+@pytest.mark.slow
 def test_training_in_two_processes_goes_on_to_the_report_under_accelerate(tmp_path, repositories):
     auditor = offline_after_download(tmp_path, repositories)
     auditor.run(printed("train.objectives"))

@@ -17,8 +17,9 @@ from docvxqa.core.recipe import Recipe
 from docvxqa.recipes import objective_of, rules_of, wiring_of
 from vxqa.evaluate import Selection, keep
 from vxqa.grid import Grid
+from vxqa.losses import PriorMaps
 from vxqa.reader import stack
-from vxqa.released.training import as_picture, fold_with_first_grid, prior_with_header
+from vxqa.released.training import as_picture, fold_with_first_grid, header_ratio, prior_with_header
 
 VECTORS = Path(os.environ.get("RELEASED_VECTORS") or Path(__file__).with_name("released_vectors.json"))
 GROUPS = json.loads(VECTORS.read_bytes())["groups"]
@@ -37,6 +38,16 @@ def close(actual, expected, tolerance=1e-5):
     np.testing.assert_allclose(np.asarray(actual, float), expected, rtol=0, atol=tolerance)
 
 
+def minimality(masks, grids):
+    terms = OBJECTIVE.loss(masks, grids, [PriorMaps(*np.zeros((2, 1, 1)))] * len(grids), torch.tensor(0.0), 5, 0.5)
+    return terms["l1"], terms["total_variation"]
+
+
+def headed(grid, ratio):
+    """Their ratio is the header's height over the page's."""
+    return WIRING.grid(Grid(*grid, ratio / (1 + ratio)))
+
+
 def test_released_vectors_have_no_untested_group():
     tested = {name.removeprefix("test_released_vectors_") for name in globals()}
     assert set(GROUPS) <= tested
@@ -45,7 +56,7 @@ def test_released_vectors_have_no_untested_group():
 @cases("mask_loss")
 def test_released_vectors_mask_loss(given, expected):
     masks, grids = torch.tensor(given.masks, requires_grad=True), [Grid(*grid) for grid in given.grids]
-    l1, variation = OBJECTIVE.l1(masks, grids), OBJECTIVE.total_variation(masks, grids)
+    l1, variation = minimality(masks, grids)
     if "raises" in expected:  # a batch of one: the formula still holds
         close(l1.item(), 10 * masks.detach().abs().mean())
         assert variation.isfinite()
@@ -101,7 +112,7 @@ def test_released_vectors_forward_geometry(given, expected):
 
 @cases("evaluation_pipeline")
 def test_released_vectors_evaluation_pipeline(given, expected):
-    grids = [Grid(*grid, share) for grid, share in zip(given.grids, given.header_ratios, strict=True)]
+    grids = list(map(headed, given.grids, given.header_ratios))
     kinds = torch.tensor([[0.2, 0.2] * 384, [0.2, -2.0] * 384])
     patches = [kinds[ink[: grid.rows * grid.cols]] for ink, grid in zip(given.ink, grids, strict=True)]
     batch = stack([], grids, patches, len(given.logits[0]))
@@ -112,3 +123,21 @@ def test_released_vectors_evaluation_pipeline(given, expected):
         seen = (kept | batch.header[i].numpy())[: grid.rows * grid.cols]
         assert seen.tolist() == np.ravel(expected["masks"][i]).tolist()
         close(RULES.pixel_ratio(kept, grid), expected["pixel_ratios"][i])
+
+
+@cases("tv_gradient")
+def test_released_vectors_tv_gradient(given, expected):
+    masks = torch.tensor(given.masks, requires_grad=True)
+    _, variation = minimality(masks, [Grid(*grid) for grid in given.grids])
+    close(torch.autograd.grad(variation, masks)[0], expected["grad_tv"])
+
+
+@cases("header_rows")
+def test_released_vectors_header_rows(given, expected):
+    grid = Grid(*given.grid, given.header_height / (given.header_height + given.page_height))
+    assert WIRING.grid(grid).header_rows == expected["header_rows"]
+    assert int(header_ratio(grid) * given.prior_height) == expected["prior_header_height"]
+
+
+def test_a_label_that_is_too_long_keeps_its_end_token():
+    assert WIRING.labels([[5, 6, 7, 8, 1], [5, 6, 1], [5, 1]], 3).tolist() == [[5, 6, 1], [5, 6, 1], [5, 1, 0]]

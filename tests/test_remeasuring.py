@@ -10,14 +10,15 @@ import nbformat
 import pandas as pd
 import pytest
 import torch
-from conftest import make, ran, succeeded
+from conftest import ran, run_study, succeeded
 from docvxqa.core.errors import StudyError
 from docvxqa.data import fingerprints
 from docvxqa.data.generated import generated_examples
 from docvxqa.data.pages import PageFile
 from docvxqa.experiment.explainers import random
 from docvxqa.experiment.runs import load_run
-from docvxqa.store import contents, edits, opened
+from docvxqa.models import user_reader
+from docvxqa.store import contents
 from docvxqa.store.profiles import load_settings
 from docvxqa.study.notebooks import measuring_hash, read_notebook
 from docvxqa.study.plan import Plan, read_manifest
@@ -44,16 +45,16 @@ def passes(study_copy, monkeypatch):
     )
 
     def forget():
-        opened.watched.clear()
+        user_reader.behaviour.cache_clear()
+        user_reader.user_reader_name.cache_clear()
         for name, module in list(sys.modules.items()):
-            if str(vars(module).get("__file__")).startswith(str(study_copy)):
+            if str(vars(module).get("__file__")).startswith(str(study_copy.parent)):
                 del sys.modules[name]
 
     def count(work, *settings):
         forget()
         encoded.clear()
         plan = Plan(load_settings("smoke", ["evaluate.rivals=[]", *settings]), study_copy, study_copy / "outputs")
-        plan.watch_own_code()
         study = Study(plan, "table1", code="the notebook's")
         study.make_priors()
         count.result = work(study)
@@ -157,88 +158,79 @@ def mine(name="f"):
     return lambda study: study.evaluate(study.rivals()[name], [TENTH], examples=QUESTIONS)
 
 
-def test_a_second_explainer_in_the_same_file_leaves_the_firsts_rows(passes, study_copy):
-    code = "def shape():\n    return [[1, 0]]\n\ndef f(page, question, answer):\n    return shape()\n"
-    (study_copy / "mine.py").write_text(code)
-    first = passes(mine(), "evaluate.explainers=[mine:f]")
-    (study_copy / "mine.py").write_text(code + "\ndef g(page, question, answer):\n    return [[0, 1]]\n")
-    assert passes(mine(), "evaluate.explainers=[mine:f,mine:g]") == 0
-    (study_copy / "mine.py").write_text(code.replace("1, 0", "0, 1"))
-    assert passes(mine(), "evaluate.explainers=[mine:f]") == first > 0
-
-
 def write_number(path, number):
-    path.parent.mkdir(exist_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
     if path.suffix == ".safetensors":
         save_file({"n": torch.tensor(number)}, path)
+    elif path.suffix == ".png":
+        Image.new("L", (1, 1), number).save(path)
     else:
         path.write_text(f"N = {number}" if path.suffix == ".py" else str(number))
 
 
-@pytest.mark.parametrize(
-    "name, number",
-    [
-        ("weights/n.txt", "int(open('weights/' + 'n.txt').read())"),
-        ("weights/n.safetensors", "__import__('safetensors.torch').torch.load_file('weights/n.safetensors')['n']"),
-        ("helper.py", "__import__('importlib').import_module('help' + 'er').N"),
-        ("vendor/helper.py", "(sys.path.insert(0, 'vendor'), __import__('helper'))[1].N"),
-    ],
-)
-def test_a_file_that_an_explainer_opens_counts_and_no_other_does(passes, study_copy, name, number):
-    code = (
-        f"import sys\ndef f(page, question, answer):\n    open('log.txt', 'a').write('x')\n    return [[{number}, 1]]"
-    )
-    (study_copy / "mine.py").write_text(code)
-    write_number(study_copy / name, 0)
-    first = passes(mine(), "evaluate.explainers=[mine:f]")
-    kept = passes.result.kept
-    write_number(study_copy / "notes.txt", 1)
-    assert passes(mine(), "evaluate.explainers=[mine:f]") == 0
+READS = {  # a file, and how an explainer gets a number from it
+    "once written by itself": ("n.txt", "int(open('n.txt', 'r+').read())"),
+    "under outputs": ("outputs/n.txt", "int(open('outputs/n.txt').read())"),
+    "through OpenCV": ("n.png", "__import__('cv2').imread('n.png').max()"),
+    "weights from outside": ("../n.safetensors", "load_file('../n.safetensors')['n']"),
+    "a package from elsewhere": ("../vendor/helper.py", "(sys.path.insert(0, '../vendor'), __import__('helper'))[1].N"),
+    "added later": ("later/n.txt", "2 * len(glob.glob('later/*'))"),
+}
+
+
+@pytest.mark.parametrize("kind", READS)
+def test_whatever_an_explainer_reads_its_rows_follow_and_the_same_maps_are_not_judged_again(passes, study_copy, kind):
+    (name, number), given = READS[kind], "evaluate.explainers=[mine:f]"
+    imports = "import glob, sys\nfrom safetensors.torch import load_file\n"
+    (study_copy / "mine.py").write_text(f"{imports}def f(batch, reader):\n    return [[[{number}, 1]]] * 2")
+    if kind != "added later":
+        write_number(study_copy / name, 0)
+    first, kept = passes(mine(), given), passes.result.kept
+    assert passes(mine(), given) == 0
     write_number(study_copy / name, 2)
-    assert passes(mine(), "evaluate.explainers=[mine:f]") == first > 0 and not kept.equals(passes.result.kept)
+    assert passes(mine(), given) == first > 0 and not kept.equals(passes.result.kept)
+
+
+def test_an_explainer_with_a_cache_key_runs_again_only_when_that_changes(passes, study_copy):
+    def calls(key):
+        code = "def f(batch, reader):\n    open('calls', 'a').write('x')\n    return [[[0, 1]]] * 2\n"
+        (study_copy / "mine.py").write_text(f"{code}f.cache_key = {key!r}")
+        passes(mine(), "evaluate.explainers=[mine:f]")
+        return len((study_copy / "calls").read_text())
+
+    assert [calls(key) for key in ("v1", "v1", "v2", None, None)] == [1, 1, 2, 3, 4]
 
 
 def test_new_weights_of_an_own_reader_train_a_new_run_and_refuse_the_old_one(passes, study_copy):
     halves = re.search(r"# halves.py\n(.*?)```", PAGE, re.DOTALL)[1]
-    (study_copy / "halves.py").write_text(halves + "\nWEIGHT = open('weight.txt').read()\n")
+    (study_copy / "halves.py").write_text(halves.replace("(4 - page", "(int(open('../weight.txt').read()) - page"))
 
     def runs():
         passes(lambda study: study.run("S+M+TI", study.settings.recipe, 0), "reader.kind=halves:Halves")
         return sorted(study_copy.glob("outputs/smoke/table1/runs/*.safetensors"))
 
-    write_number(study_copy / "weight.txt", 1)
+    write_number(study_copy / "../weight.txt", 4)
     (old,) = runs()
     assert runs() == [old] and load_run(old)
-    write_number(study_copy / "weight.txt", 2)
+    write_number(study_copy / "../weight.txt", 5)
     assert len(runs()) == 2
-    with pytest.raises(StudyError, match="trained on another reader: weight.txt has changed"):
+    with pytest.raises(StudyError, match="another reader: halves:Halves no longer computes what it did"):
         load_run(old)
 
 
-@pytest.mark.parametrize("edit, stops", [("return [[0, 1]]", True), ("return [[1, 0]]  # a comment", False)])
-def test_code_that_is_edited_after_it_was_loaded_stops_the_run_and_stores_nothing(passes, study_copy, edit, stops):
-    def edited_meanwhile(study):
-        edits.note_code()
-        study.rivals()
-        (study_copy / "mine.py").write_text(f"def f(page, question, answer):\n    {edit}")
-        return mine()(study)
-
-    (study_copy / "mine.py").write_text("def f(page, question, answer):\n    return [[1, 0]]")
-    if stops:
-        with pytest.raises(StudyError, match="mine.py was changed while the study was running"):
-            passes(edited_meanwhile, "evaluate.explainers=[mine:f]")
-    else:
-        passes(edited_meanwhile, "evaluate.explainers=[mine:f]")
-    assert bool(list(study_copy.glob("outputs/smoke/cache/rows/*"))) != stops
+@pytest.mark.parametrize("damage", [lambda path: path.unlink(), lambda path: path.write_text(path.read_text()[:9])])
+def test_the_list_of_hashes_may_be_deleted_or_cut_short(copy, damage):
+    damage(copy / "outputs/smoke/cache/hashes.json")
+    assert ran(run_study("table5", "PROFILE=smoke", folder=copy)) == []
 
 
 def test_a_cell_counts_as_measuring_unless_it_is_tagged(study_copy):
     notebook = read_notebook(study_copy / "notebooks/05_table5.ipynb")
-    before = measuring_hash(notebook, study_copy)
+    before = measuring_hash([notebook])
     notebook.cells.append(cell := nbformat.v4.new_code_cell("selections = []"))
-    assert measuring_hash(notebook, study_copy) != before
+    assert measuring_hash([notebook]) != before
     cell.metadata["tags"] = ["shows"]
-    assert measuring_hash(notebook, study_copy) == before
+    assert measuring_hash([notebook]) == before
 
 
 def test_edits_to_every_notebooks_prose_charts_and_claims_measure_nothing_and_strangers_stay_out(copy):
@@ -257,7 +249,7 @@ def test_edits_to_every_notebooks_prose_charts_and_claims_measure_nothing_and_st
     stranger = (folder / "table1/beats-prior.verdict.json").read_text().replace("beats-prior", "beats-stranger")
     (folder / "table1/beats-stranger.verdict.json").write_text(stranger)
 
-    result = make("repro", "PROFILE=smoke", folder=copy)
+    result = run_study("repro", "PROFILE=smoke", folder=copy)
     assert ran(result) == ["priors", "train", "controls", "table1", "table2", "table5", "discrepancies", "report"]
     assert "table5: running again, because notebooks/05_table5.ipynb changed" in result.stdout
     assert re.findall(r"rows measured: (\d+)", succeeded(result)) == ["0"] * 5 and "runs trained" not in result.stdout

@@ -6,9 +6,10 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from docvxqa.core.settings import RIVALS, PriorSettings
 from docvxqa.data.words import words_of
-from docvxqa.experiment.context_cite import lasso
+from docvxqa.experiment.context_cite import SUBSETS, context_cite, lasso, logits_per_token
 from docvxqa.experiment.rivals import answer_lookup, occlusion, relative_attention, rival_functions
 from docvxqa.experiment.user_explainers import from_function
 from vxqa.evaluate import Rules, Selection, evaluate_batch
@@ -51,3 +52,17 @@ def test_the_sparse_fit_finds_the_few_phrases_that_matter():
     shown = (np.random.default_rng(0).random((32, 12)) < 0.5).astype(float)
     weights = lasso(shown, 3 * shown[:, 2] - 2 * shown[:, 7] + 1)
     np.testing.assert_allclose(weights, 3 * np.eye(12)[2] - 2 * np.eye(12)[7], atol=0.07)
+
+
+def test_context_cite_fits_the_whole_answers_log_odds_for_each_token():
+    assert logits_per_token(-np.log([0.5]), tokens=2) == pytest.approx(np.log(0.25 / 0.75) / 2)
+
+
+def test_context_cite_never_shows_a_hidden_phrase_through_a_patch_that_it_shares(reader, examples, monkeypatch):
+    sharing = [("far", (0.1, 0.5, 0.11, 0.505)), ("near", (0.1, 0.51, 0.11, 0.515))]
+    batch, shown = reader.prepare([replace(examples[0], words=sharing)]), []
+    monkeypatch.setattr(reader, "answer_losses", lambda _, __, masks: shown.extend(masks) or torch.ones(len(masks)))
+    next(context_cite(batch, reader))
+    shared = batch.grids[0].coverage([sharing[0][1]]) * batch.grids[0].coverage([sharing[1][1]]) > 0
+    visible = np.mean([batch.grids[0].page(mask)[shared].item() for mask in shown])
+    assert len(shown) == SUBSETS == 64 and 0.1 < visible < 0.4  # only when both are shown

@@ -1,8 +1,11 @@
+from types import SimpleNamespace
+
 import pytest
 from conftest import ROOT
 from docvxqa.core.errors import StudyError
 from docvxqa.core.recipe import Recipe
 from docvxqa.store.profiles import load_settings, setting_names, split_overrides
+from docvxqa.study.labels import is_paper_setup
 
 
 def loaded(text, profile="mini"):
@@ -21,6 +24,27 @@ def test_an_override_leaves_its_neighbours_alone():
     assert (sets["forms"].test, sets["forms"].train, list(sets)) == (7, 800, ["forms", "invoices"])
 
 
+@pytest.mark.parametrize("text", ["data.root='[old scans]'", "data.root=[old scans]", "data.root='a/[old scans], b'"])
+def test_brackets_in_a_path_stay(text):
+    settings = loaded(f"{text} evaluate.ks=[1 2]")
+    assert settings.data.root == text.split("=")[1].strip("'") and settings.evaluate.ks == [1, 2]
+
+
+def test_a_profile_may_merge_and_leave_a_value_blank(study_copy):
+    lines = ["data:", " sets:", "  forms: &a {train: 3, test: 2}", "  invoices: {<<: *a, test: 1}", "  shop: {}"]
+    (study_copy / "params/mine.yaml").write_text("\n".join([*lines, "extends:", "train:", " clip_norm:"]))
+    sets = load_settings("mine").data.sets
+    assert list(sets) == ["forms", "invoices", "shop"] and (sets["invoices"].train, sets["invoices"].test) == (3, 1)
+
+
+def test_only_an_unchanged_recipe_is_the_papers_set_up():
+    def is_papers(text):
+        return is_paper_setup(SimpleNamespace(settings=loaded(text, "paper-docvqa"), data=SimpleNamespace(notes=[])))
+
+    assert all(map(is_papers, ["", "recipe=released", "prior.model=vidore/colpali-v1.2@main"]))
+    assert not any(map(is_papers, ["recipe.warm_start=true", "recipe=paper recipe.prior_weight=1"]))
+
+
 def test_paths_stay_as_typed():
     settings = loaded("reader.font='My Fonts/a: #1.ttf' data.root=2025 evaluate.k=010")
     assert (settings.reader.font, settings.data.root, settings.evaluate.k) == ("My Fonts/a: #1.ttf", "2025", 10)
@@ -36,6 +60,7 @@ def test_paths_stay_as_typed():
         ("evaluate.threshold=70", "less than 1"),
         ("train.head_lr=nan", "finite"),
         ("recipe=fixed", "'corrected', 'paper' or 'released'"),
+        ("fidelity.prior_weights=[0,5, 2,5]", "the list of fidelity.prior_weights has commas"),
         ("evaluate.k", "has no value"),
         ("train.seeds=[0,1", "Setting train.seeds"),
         ("checkpoint=a.pth recipe=corrected", "needs recipe.slot_batchnorm"),
@@ -56,6 +81,17 @@ def test_a_bad_setting_gets_one_line(text, message):
         ("train:\n\tsteps: 1", "line 2"),
         ("", "must hold `key: value` lines"),
         ("- steps", "must hold `key: value` lines"),
+        ("data: {sets: {shop: }}", "data.sets.shop has nothing after it. Write {} for all"),
+        ("train: {steps: 1.000}", "train.steps='1.000' is refused: write a whole number without a point"),
+        ("fidelity:\n  prior_weights: [0,5, 2,5]", "line 2: the list of prior_weights has commas with and without"),
+        pytest.param("train: " + "[" * 5000 + "]" * 5000, "20 levels", id="deep"),
+        pytest.param(
+            "a0: &a0 [1]" + "".join(f"\na{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]" for n in range(9)),
+            "over 10,000 values",
+            id="aliases",
+        ),
+        pytest.param("#" * 100_001, "larger than 100 kB", id="large"),
+        ("train: &a {steps: *a}", "20 levels"),
         ("extends: mine", "extends itself"),
         ("extends: maxi", "no profile 'maxi'.*Choose one of .*mini"),
     ],

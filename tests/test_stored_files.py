@@ -13,15 +13,15 @@ import pytest
 import tiny
 import torch
 from bs4 import BeautifulSoup
+from conftest import run_study, succeeded
 from docvxqa import explain
 from docvxqa.analysis.claims import read_controls
 from docvxqa.analysis.summary import summarise
-from docvxqa.commands.judging import judge_again
 from docvxqa.commands.reference import may_publish
 from docvxqa.core.columns import COLUMNS, METRICS
 from docvxqa.core.errors import StudyError
 from docvxqa.core.folders import WEIGHTS
-from docvxqa.core.recipe import Recipe
+from docvxqa.core.recipe import Recipe, stored_recipe
 from docvxqa.core.settings import ReaderSettings
 from docvxqa.data.generated import generated_examples
 from docvxqa.experiment.priors import prior_lookup, read_priors
@@ -40,6 +40,13 @@ SECOND = OLD.with_name("format_2")
 (SECOND_RUN,) = SECOND.glob("train/runs/*.safetensors")
 THIRD = OLD.with_name("format_3")
 EXAMPLE = generated_examples("forms", "test", 1)[0]
+
+
+def judged_again(stored, study):
+    """As the reference of a study of one's own."""
+    folder = shutil.copytree(stored, study / "outputs/reference/old")
+    succeeded(run_study("reports", folder=study))
+    return folder
 
 
 def test_version_1_priors_open():
@@ -122,10 +129,9 @@ def test_version_2_priors_runs_results_and_profiles_open(study_copy):
     assert load_settings("old").evaluate.ks == [1, 3, 10]
 
 
-def test_version_2_verdicts_are_withdrawn_and_its_rows_are_judged_again(tmp_path):
-    folder = shutil.copytree(SECOND, tmp_path / "old")
-    assert list(folder.glob("table5/*.verdict.json")) and not read_verdicts(folder / "table5")
-    judge_again(folder, Path(), pilot=False)
+def test_version_2_verdicts_are_withdrawn_and_its_rows_are_judged_again(study_copy):
+    assert list(SECOND.glob("table5/*.verdict.json")) and not read_verdicts(SECOND / "table5")
+    folder = judged_again(SECOND, study_copy)
     assert [record["id"] for record in read_verdicts(folder / "table5")] == ["k-monotone", "k3-best"]
     assert not altered_outputs(folder / "table5")
 
@@ -156,10 +162,9 @@ def test_version_3_arms_get_the_names_of_what_they_do():
     pd.testing.assert_frame_equal(rows.drop(columns=["arm", "setting"]), stored.drop(columns=["arm", "setting"]))
 
 
-def test_version_3_verdicts_are_withdrawn_and_its_rows_are_judged_again(tmp_path):
-    folder = shutil.copytree(THIRD, tmp_path / "old")
-    assert not read_verdicts(folder / "table2") and not read_verdicts(folder / "discrepancies")
-    judge_again(folder, Path(), pilot=False)
+def test_version_3_verdicts_are_withdrawn_and_its_rows_are_judged_again(study_copy):
+    assert not read_verdicts(THIRD / "table2") and not read_verdicts(THIRD / "discrepancies")
+    folder = judged_again(THIRD, study_copy)
     records = {
         record["id"]: record for stage in ("table2", "discrepancies") for record in read_verdicts(folder / stage)
     }
@@ -210,3 +215,8 @@ def test_a_version_1_result_says_why_it_is_not_compared(tmp_path, change, why):
     manifest["settings"]["train"] |= change
     (ours / "manifest.json").write_text(json.dumps(manifest | {"finished": "later"}))
     assert re.match(f"not compared: .*{why}", agreement(ours, OLD / "table5")["agrees"])
+
+
+def test_a_stored_released_recipe_lacks_the_quirks_that_were_found_later():
+    stored = Recipe(name="released").model_dump(exclude={"header_ratio", "plain_optimiser"})
+    assert stored_recipe(stored).changes == {"header_ratio": False, "plain_optimiser": False}

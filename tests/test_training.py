@@ -8,17 +8,19 @@ import torch
 from docvxqa.core.errors import StudyError
 from docvxqa.core.recipe import DEPARTURES, EVALUATION_ONLY, Recipe
 from docvxqa.core.settings import ReaderSettings, TrainSettings
-from docvxqa.experiment import training
-from docvxqa.experiment.history import TERMS
+from docvxqa.experiment import prefetching, training
 from docvxqa.experiment.priors import prior_lookup
 from docvxqa.experiment.runs import load_run, new_run, save_run
-from docvxqa.experiment.training import batch_at, rate_share, step_count, train
+from docvxqa.experiment.training import train
 from docvxqa.experiment.warm_start import warm_up, warm_up_pages
 from hypothesis import given
 from hypothesis import strategies as st
+from vxqa.train import TERMS, Schedule, batch_at, steps_per_epoch
 
 SETTINGS = TrainSettings(steps=6, batch_size=3, checks=3, save_every=3, ramp_steps=4, decay=True, clip_norm=0.5)
 EVIDENCE = prior_lookup({}, "evidence")
+# `all_query_tokens` acts on the priors, and is tested with them.
+SWITCHES = [pair for name in DEPARTURES for pair in DEPARTURES[name].items() if pair[0] != "all_query_tokens"]
 
 
 def trained(examples, folder, recipe, settings=SETTINGS, prior_of=EVIDENCE):
@@ -27,6 +29,12 @@ def trained(examples, folder, recipe, settings=SETTINGS, prior_of=EVIDENCE):
         warm_up(run.head, warm_up_pages(run.reader, examples, prior_of), TrainSettings(warm_steps=2), seed=0)
     train(run, settings, examples, examples[:2], prior_of, folder / "run.progress")
     return run
+
+
+def one_step(run, examples, before=lambda optimiser: None, **settings):
+    optimiser = training.new_optimiser(run, schedule := Schedule(1, **settings))
+    before(optimiser)
+    return next(training.take_steps(run, optimiser, [training.my_step(run, examples, 2)], EVIDENCE, schedule))
 
 
 def same_weights(first, second):
@@ -70,7 +78,7 @@ def corrected(examples, tmp_path_factory):
     return trained(examples, tmp_path_factory.mktemp("corrected"), Recipe(), TrainSettings(steps=2, checks=1))
 
 
-@pytest.mark.parametrize("field, value", [*DEPARTURES["released"].items(), *DEPARTURES["paper"].items()])
+@pytest.mark.parametrize("field, value", SWITCHES)
 def test_each_switch_alone_changes_training_unless_it_is_for_evaluation(examples, tmp_path, corrected, field, value):
     if field == "lower_case":  # which needs capitals to act on
         examples = [replace(example, answers=("AB",)) for example in examples]
@@ -91,22 +99,20 @@ def test_decay_takes_the_first_step_whole_and_shortens_the_later_ones(examples, 
 
 
 def test_the_rates_ramp_up_and_then_decay():
-    ramped, both = (TrainSettings(ramp_steps=2, decay=on) for on in (False, True))
-    assert [rate_share(ramped, step, 4) for step in (1, 2, 3, 4)] == [0.5, 1, 1, 1]
-    assert [rate_share(both, step, 4) for step in (1, 2, 3, 4)] == [0.5, 0.75, 0.5, 0.25]
+    ramped, both = (Schedule(4, ramp_steps=2, decay=on) for on in (False, True))
+    assert [ramped.share(step) for step in (1, 2, 3, 4)] == [0.5, 1, 1, 1]
+    assert [both.share(step) for step in (1, 2, 3, 4)] == [0.5, 0.75, 0.5, 0.25]
 
 
 def test_each_part_s_gradient_is_clipped_by_itself_and_a_short_one_is_left_whole(examples):
     def lengths(clip_norm):
         run, seen = new_run(ReaderSettings(), Recipe(), 16, seed=0), []
-        optimiser = training.new_optimiser(run, TrainSettings(clip_norm=clip_norm))
 
-        def note(*_):
+        def note(optimiser, *_):
             for group in optimiser.param_groups:
                 seen.append(float(torch.nn.utils.get_total_norm([weight.grad for weight in group["params"]])))
 
-        optimiser.register_step_pre_hook(note)
-        training.take_step(run, optimiser, examples[:2], EVIDENCE, 2)
+        one_step(run, examples[:2], lambda optimiser: optimiser.register_step_pre_hook(note), clip_norm=clip_norm)
         return seen
 
     shorter, longer = sorted(lengths(None))
@@ -117,8 +123,7 @@ def test_each_part_s_gradient_is_clipped_by_itself_and_a_short_one_is_left_whole
 def test_clipping_does_not_shorten_the_gradients_that_the_released_code_keeps(examples):
     def kept(clip_norm):
         run = new_run(ReaderSettings(), Recipe(no_zero_grad=True), 16, seed=0)
-        optimiser = training.new_optimiser(run, TrainSettings(clip_norm=clip_norm))
-        training.take_step(run, optimiser, examples[:2], EVIDENCE, 2)
+        one_step(run, examples[:2], clip_norm=clip_norm)
         return torch.cat([weight.grad.flatten() for weight in run.head.parameters()])
 
     assert kept(None).norm() > 1e-3 and torch.equal(kept(1e-3), kept(None))
@@ -127,7 +132,7 @@ def test_clipping_does_not_shorten_the_gradients_that_the_released_code_keeps(ex
 def test_a_frozen_encoder_is_checkpointed_too(examples):
     run, passes = new_run(ReaderSettings(gradient_checkpointing=True), Recipe(encoder_frozen=True), 16, seed=0), []
     run.reader.encoder.encoder.layer[0].attention.register_forward_pre_hook(lambda *_: passes.append(1))
-    training.take_step(run, training.new_optimiser(run, SETTINGS), examples[:2], EVIDENCE, 2)
+    one_step(run, examples[:2])
     assert len(passes) == 3  # the whole page, the masked one, and that again for its gradient
 
 
@@ -140,7 +145,7 @@ def test_the_weights_with_the_lowest_validation_loss_are_kept(examples, tmp_path
     run = trained(examples, tmp_path, Recipe(), SETTINGS.model_copy(update={"reader_lr": 0.01, "head_lr": 0.3}))
     checks = [step["total"] for step in run.history if step["split"] == "validation"]
     with torch.no_grad():
-        final = training.mean_losses(run, examples[:2], EVIDENCE, 3)["total"]
+        final = training.validation_losses(run, examples[:2], EVIDENCE, 3)["total"]
     assert len(set(checks)) == 3 and final == pytest.approx(min(checks))
 
 
@@ -149,16 +154,23 @@ def test_a_diverging_run_stops_with_a_remedy(examples, tmp_path):
         trained(examples, tmp_path, Recipe(), SETTINGS.model_copy(update={"head_lr": 1e30, "reader_lr": 1e30}))
 
 
-@given(st.integers(1, 40), st.integers(1, 8), st.integers(0, 99))
-def test_an_epoch_draws_no_example_twice(count, size, seed):
-    steps = step_count(TrainSettings(steps=None, epochs=1, batch_size=size), count)
-    drawn = [item for step in range(steps) for item in batch_at(step, range(count), size, seed)]
-    assert len(set(drawn)) == len(drawn) > count - size
+@given(st.integers(1, 40), st.integers(1, 8), st.integers(0, 99), st.booleans())
+def test_an_epoch_draws_no_example_twice_and_with_its_short_batch_draws_all(count, size, seed, short):
+    steps = range(steps_per_epoch(count, size, short))
+    drawn = [item for step in steps for item in batch_at(step, range(count), size, seed, short)]
+    assert len(set(drawn)) == len(drawn) > count - (1 if short else size)
 
 
+def test_the_released_optimiser_has_one_steady_rate_and_no_clipping():
+    run = new_run(ReaderSettings(), Recipe(name="released"), 16, seed=0)
+    assert training.schedule_of(run, SETTINGS, 99) == Schedule(6, SETTINGS.reader_lr, SETTINGS.reader_lr)
+    assert training.schedule_of(run, TrainSettings(shared_lr=0.5, epochs=1), 11) == Schedule(3, 0.5, 0.5)
+
+
+@pytest.mark.slow
 def test_a_history_of_a_million_steps_is_saved_resumed_and_reopened(examples, tmp_path):
     run, path = new_run(ReaderSettings(), Recipe(), 16, seed=0), tmp_path / "run.progress"
-    optimiser, sizes = training.new_optimiser(run, SETTINGS), []
+    optimiser, sizes = training.new_optimiser(run, Schedule(1)), []
     for step in range(1, 10**6 + 1):
         run.losses.add("train", step, **dict.fromkeys(TERMS, 1 / step))
         if step in (10, 10**6):
@@ -192,14 +204,23 @@ from docvxqa.experiment.priors import prior_lookup
 from docvxqa.experiment.runs import new_run
 from docvxqa.experiment.training import *
 run, examples = new_run(ReaderSettings(), Recipe(name="released"), 16, seed=0), generated_examples("forms", "train", 6)
-take_step(run, new_optimiser(run, TrainSettings()), examples, prior_lookup({}, "evidence"), 2)
+steps, schedule = [my_step(run, examples, 2)], Schedule(1)
+next(take_steps(run, new_optimiser(run, schedule), steps, prior_lookup({}, "evidence"), schedule))
 torch.save(run.head[1].running_mean, f"{sys.argv[1]}/{process().num_processes}-{process().process_index}")
 """
 
 
+@pytest.mark.slow
 def test_batch_norms_statistics_are_the_same_in_every_process_and_in_one(tmp_path):
     (script := tmp_path / "step.py").write_text(ONE_STEP)
     for launcher in ([], ["-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]):
         subprocess.run([sys.executable, *launcher, script, tmp_path], check=True)
     alone, first, second = (torch.load(tmp_path / name) for name in ("1-0", "2-0", "2-1"))
     assert alone.any() and torch.equal(first, second) and torch.allclose(alone, first, atol=1e-5)
+
+
+def test_loaders_fork_on_linux_alone(reader, examples, monkeypatch):
+    monkeypatch.setattr(sys, "platform", "darwin")
+    monkeypatch.setattr(prefetching, "DataLoader", None)
+    ((batch,),) = prefetching.prefetched(reader, range(1), lambda _: [examples], loaders=2)
+    assert batch.examples == examples

@@ -22,7 +22,7 @@ def older(tmp_path):
     (folder / VERSION).unlink()
     shutil.copytree(Path(__file__).with_name("format_2"), folder / "outputs/smoke")
     own = ("params/mine.yaml", "mine.py", "notebooks/my_own.ipynb", "data/shop/questions.csv")
-    for name in (*own, "notebooks/03_table1.ipynb", "params/paper_values.csv", "notebooks/rivals.py"):
+    for name in (*own, "notebooks/03_table1.ipynb", "params/paper_values.csv"):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(f"the user's {name}")
     return folder
@@ -38,8 +38,8 @@ def test_an_update_replaces_the_shipped_files_and_loses_nothing(older, monkeypat
     before = contents(older)
     aside = update_folder(older)
     after, kept = contents(older), contents(aside)
-    assert shipped_files().items() <= after.items() and "notebooks/rivals.py" not in after
-    assert set(kept) == {"notebooks/03_table1.ipynb", "params/paper_values.csv", "notebooks/rivals.py"}
+    assert shipped_files().items() <= after.items()
+    assert set(kept) == {"notebooks/03_table1.ipynb", "params/paper_values.csv"}
     assert before.items() <= (after | kept).items()
     monkeypatch.chdir(older)
     assert find_root() == older and update_folder(older) is None

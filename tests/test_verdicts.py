@@ -17,11 +17,12 @@ from docvxqa.analysis.summary import summarise
 from docvxqa.analysis.verdicts import Finding
 from docvxqa.core.columns import MATCHED, SELECTION
 from docvxqa.core.settings import BASELINES, RIVALS
+from docvxqa.report.audit import ranked_effects
 from docvxqa.store.rows import write_csv
 from docvxqa.study.stages import STUDIES
 from stated_claims import stated_claims, stated_in
 
-from audit.effects import effects_table, ranked_effects
+from audit.effects import effects_table
 
 METRICS = ["accuracy", "anls", "pixel_ratio", "context_recall", "answer_recall", "survives"]
 CLAIMS = {name.removeprefix("fidelity/"): claim for name, (_, claim) in stated_claims().items()}

@@ -10,7 +10,7 @@ from docvxqa.data.lines import in_lines, words_in
 from docvxqa.data.pages import Document
 from docvxqa.data.viewing import View
 from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
-from tiny import raw_pdf, written
+from tiny import pdf, raw_pdf, written
 from vxqa.example import Word
 
 HEAD = written("Quay Street Bindery", 20, 170) + written("Order placed by Ines Farrow", 20, 145)
@@ -155,3 +155,47 @@ def test_a_picture_whose_comment_holds_a_pdfs_mark_is_a_picture(tmp_path):
     (comment := PngImagePlugin.PngInfo()).add_text("Comment", "Made from %PDF-1.7")
     scan().save(tmp_path / "page.png", pnginfo=comment)
     assert Document((tmp_path / "page.png").read_bytes(), "page.png").page().tobytes() == scan().tobytes()
+
+
+@pytest.mark.parametrize("turn", ["", "0 0.6 -0.6 0 200 10 cm "])
+def test_a_raised_mark_is_no_digit_of_its_amount(turn):
+    page = raw_pdf(turn + "BT /F 14 Tf 20 110 Td (Total due: $640) Tj /F 9 Tf 5 Ts (1) Tj ET")
+    *others, mark = (word.text for word in Document(page, "page.pdf").view().words)
+    assert others == ["Total", "due:", "$640"] and mark in ("1¹" if turn else "¹")
+
+
+@pytest.mark.parametrize("code", ["0032", "E000"])
+def test_a_sign_that_is_coded_as_another_is_read_as_it_is_drawn(code):
+    coding = (
+        f"begincmap 1 begincodespacerange <00> <FF> endcodespacerange 1 beginbfchar <2D> <{code}> endbfchar endcmap"
+    )
+    content = "BT /F 14 Tf 20 110 Td (Freezing point:    ) Tj /S 14 Tf (-) Tj /F 14 Tf (18.4) Tj ET"
+    assert text_of(Document(raw_pdf(content, ("<< >>", coding)), "p").view()) in [
+        f"Freezing point: {s}18.4" for s in "-−"
+    ]
+
+
+def test_a_russian_text_layer_is_kept_whatever_its_punctuation(tmp_path):
+    lines = ["Поставщик: ресторатор, секретарство.", "Сумма к оплате 640"]
+    assert text_of(Document(pdf(tmp_path / "page.pdf", [lines]).read_bytes(), "p").view()) == " ".join(lines)
+
+
+@pytest.mark.parametrize(
+    "lines, doubtful",
+    [
+        (["Amount owed: 731.40", "Quay Street Bindery"], False),
+        (["Счёт на оплату от поставщика", "Сумма к оплате 640"], True),
+        (["שלום עולם חשבון לתשלום", "סכום כולל של ההזמנה"], True),
+    ],
+)
+def test_a_scan_in_a_script_that_the_ocr_lacks_is_doubtful(lines, doubtful):
+    assert View(picture_of(*lines), may_turn=False).is_doubtful == doubtful
+
+
+@pytest.mark.slow
+def test_every_row_of_a_very_dense_scan_is_read():
+    page = Image.new("RGB", (1700, 1700), "white")
+    for number in range(1100):
+        place = 10 + 76 * (number % 22), 10 + 33 * (number // 22)
+        ImageDraw.Draw(page).text(place, str(1000 + number), "black", ImageFont.truetype(FONT, 15))
+    assert {"1000", "1010", "2099"} <= {word.text for word in ocr.recognised(page)}

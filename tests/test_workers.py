@@ -27,6 +27,7 @@ def test_a_workers_refusal_reaches_the_user_as_it_is():
         run_in_parallel([int, refuse], "", 2)
 
 
+@pytest.mark.slow
 def test_workers_end_when_their_parent_is_killed():
     code = "import signal; from docvxqa.store.workers import *; run_in_parallel([signal.pause] * 2, '', 2)"
     parent = subprocess.Popen([sys.executable, "-c", code])

@@ -151,7 +151,10 @@ def written(text, x, y, size=14):
 
 
 def raw_pdf(content, extra=("<< >>", ""), picture=None, annotation="", font="", turn=0):
-    """One page of 300 × 200 points, with Helvetica as /F, the picture as /I, and the stream `extra` as object 6."""
+    """One page of 300 × 200 points, with Helvetica as /F, the picture as /I, and the stream `extra` as object 6.
+
+    /S is Times, with that stream as its coding.
+    """
 
     def stream(about, body):
         body = body if isinstance(body, bytes) else body.encode()
@@ -159,7 +162,8 @@ def raw_pdf(content, extra=("<< >>", ""), picture=None, annotation="", font="", 
 
     grey = (picture or Image.new("L", (1, 1))).convert("L")
     colours = "/ColorSpace /DeviceGray /BitsPerComponent 8"
-    resources = "/Resources << /Font << /F 4 0 R >> /XObject << /I 7 0 R >> >>"
+    recoded = "/S << /Type /Font /Subtype /Type1 /BaseFont /Times-Roman /ToUnicode 6 0 R >>"
+    resources = f"/Resources << /Font << /F 4 0 R {recoded} >> /XObject << /I 7 0 R >> >>"
     page = f"/MediaBox [0 0 300 200] /Rotate {turn} /Contents 5 0 R {resources} {'/Annots [8 0 R]' * bool(annotation)}"
     objects = [
         f"<< /Type /Catalog /Pages 2 0 R {'/AcroForm << /Fields [8 0 R] >>' * ('Widget' in annotation)} >>".encode(),

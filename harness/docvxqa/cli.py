@@ -6,6 +6,7 @@ import json
 import os
 import shlex
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -137,6 +138,8 @@ def errors_in_one_line() -> Iterator[None]:
     try:
         yield
     except StudyError as error:
+        if os.environ.get("RANK", "0") != "0":
+            time.sleep(10)  # if the first process has the same error, it tells it, and this one is ended meanwhile
         sys.exit(f"docvxqa: {error}")
     except OSError as error:
         sys.exit(f"docvxqa: {error}. Check the path and the free disk space, and run again: finished work is kept.")

@@ -29,6 +29,7 @@ def switched_on(**steps: tuple[bool, Any]) -> dict[str, Any]:
 def wiring_of(recipe: Recipe) -> Wiring:
     return Wiring(
         **switched_on(
+            grid=(recipe.header_ratio, evaluation.with_taller_header),
             apply_mask=(recipe.masked_positions, training.mask_positions_too),
             labels=(recipe.padded_labels, training.padded_labels),
             spelling=(recipe.lower_case, str.lower),

@@ -59,9 +59,11 @@ def prompts_of(name: str, config: dict[str, Any], processor: Any, query_prefix: 
     if is_smol:
         content = [{"type": "text", "text": "Describe the image."}, {"type": "image"}]
         page = processor.apply_chat_template([{"role": "user", "content": content}]).strip()
-    trained_with = "Query: " if is_smol or "v1.3" in name else "Question: "
+    is_early = not is_smol and "v1.3" not in name
+    trained_with = "Question: " if is_early else "Query: "
     before = trained_with if query_prefix is None else query_prefix
-    return {"page": page, "before": before, "after": processor.query_augmentation_token * 10 + "\n"}
+    after = processor.query_augmentation_token * 10 + "\n"
+    return {"page": page, "before": before, "after": after, "attention": "causal" if is_early else "the model's"}
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,9 @@ class ColPaliPrior:
     model: Any
     processor: Any
     lay_out: Any  # `whole_page_maps` or `tiled_maps`
-    prompts: dict[str, str] = field(default_factory=dict)  # for the `page`, and `before` and `after` a text
+    prompts: dict[str, str] = field(
+        default_factory=dict
+    )  # for the `page`, `before` and `after` a text, and its `attention`
 
     @torch.no_grad()
     def embed_page(self, page: Image.Image) -> tuple[Any, Tensor]:
@@ -82,22 +86,29 @@ class ColPaliPrior:
     def canvas_for(self, page: Image.Image) -> Sequence[int]:
         return getattr(self.model.config, "page_canvas", page.size)
 
+    def embed_query(self, query: Any) -> Tensor:
+        """Up to v1.2, a query had no picture, so the transformers of that time read it with Gemma's causal mask."""
+        if self.prompts.get("attention") != "causal":
+            return self.model(**query)
+        ids = query["input_ids"]
+        mask = ids.new_full((1, 1, ids.shape[1], ids.shape[1]), -math.inf, dtype=self.model.dtype).triu(1)
+        states = self.model.model(input_ids=ids, attention_mask=mask, output_hidden_states=True).hidden_states[-1]
+        return torch.nn.functional.normalize(self.model.custom_text_proj(states), dim=-1)
+
     @torch.no_grad()
-    def embed_text(self, text: str) -> tuple[list[str], Tensor]:
-        """The text's own tokens and their embeddings. The prompt and the markers are read, and then left out."""
+    def embed_text(self, text: str) -> tuple[dict[int, str], Tensor]:
+        """The text's own tokens by their places, and embeddings of the whole query, with its prompt and markers."""
         tokenizer, before, after = self.processor.tokenizer, self.prompts.get("before", ""), self.prompts.get("after")
         query = self.processor.process_queries([before + text.replace("<", "< ")], suffix=after).to(self.model.device)
-        ids = query["input_ids"][0].tolist()
-        plain = [i for i, token in enumerate(ids) if token not in tokenizer.all_special_ids]
+        ids, special = query["input_ids"][0].tolist(), set(tokenizer.all_special_ids)
+        plain = [i for i, token in enumerate(ids) if token not in special]
         first, last = (
-            sum(token not in tokenizer.all_special_ids for token in tokenizer.encode(part))
-            for part in (before.rstrip(), after or "")
+            sum(token not in special for token in tokenizer.encode(part)) for part in (before.rstrip(), after or "")
         )
-        places = plain[first : len(plain) - last]
-        return [tokenizer.decode(ids[i]) for i in places], self.model(**query).float()[:, places]
+        return {i: tokenizer.decode(ids[i]) for i in plain[first : len(plain) - last]}, self.embed_query(query).float()
 
-    def token_maps(self, page: Image.Image, texts: Sequence[str]) -> list[tuple[list[str], np.ndarray]]:
-        """For each text, its tokens and a map for each. The page is embedded once."""
+    def query_maps(self, page: Image.Image, texts: Sequence[str]) -> list[tuple[dict[int, str], np.ndarray]]:
+        """For each text, its own tokens, and a map for each token of its query. The page is embedded once."""
         (inputs, embedded), (width, height), results = self.embed_page(page), self.canvas_for(page), []
         for tokens, embeddings in map(self.embed_text, texts):
             maps = self.lay_out(self.processor, inputs, embedded, embeddings)
@@ -105,11 +116,20 @@ class ColPaliPrior:
             results.append((tokens, maps[:, :rows, :cols].cpu().numpy()))
         return results
 
+    def token_maps(self, page: Image.Image, texts: Sequence[str]) -> list[tuple[list[str], np.ndarray]]:
+        return [(list(own.values()), maps[list(own)]) for own, maps in self.query_maps(page, texts)]
+
     def fits(self, pages: Sequence[Tensor], question: str) -> np.ndarray:
         """Late interaction: for each embedded page, the sum of each token's best match."""
-        asked = self.embed_text(question)[1][0].cpu()
+        own, embeddings = self.embed_text(question)
+        asked = embeddings[0, list(own)].cpu()
         return np.array([float((page[0].float() @ asked.T).amax(0).sum()) for page in pages])
 
+    def own_and_all(self, page: Example, texts: Sequence[str]) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """The mean over each text's own tokens, and over all of its query's. Stretched to [0, 1], a sum is the same."""
+        found = self.query_maps(page.load_page(), texts)
+        own = [unit_scaled(maps[list(places)].sum(0)) for places, maps in found]
+        return own, [unit_scaled(maps.sum(0)) for _, maps in found]
+
     def __call__(self, page: Example, texts: Sequence[str]) -> list[np.ndarray]:
-        """The mean over tokens, stretched to [0, 1]. Stretching makes the sum the same as the mean."""
-        return [unit_scaled(maps.sum(0)) for _, maps in self.token_maps(page.load_page(), texts)]
+        return self.own_and_all(page, texts)[0]

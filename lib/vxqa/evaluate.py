@@ -156,6 +156,7 @@ def evaluate_batch(
                     "no_answer": float(not prediction.strip()) if judge else np.nan,
                     **scoring.evidence_scores(example, grid, kept, maps[i]),
                     "ink_kept": (grid.page(kept) & ink[i]).sum() / max(ink[i].sum(), 1),
+                    "constant_map": bool(np.ptp(grid.page(maps[i])) == 0),
                     "patch_budget": len(kept),
                     **selection.numbers,
                     "arm": "",

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from PIL import Image
 from vxqa.errors import StudyError
@@ -17,24 +17,24 @@ class Word(NamedTuple):
     box: Box
 
 
+def as_box(given: Any) -> Box:
+    """A little over the edge is usual, but pixels or a scale of 0 to 1000 would overlap with nothing."""
+    try:
+        x0, y0, x1, y1 = map(float, given)
+    except (TypeError, ValueError) as error:
+        raise StudyError(f"{given!r} is no box. Give each as (x0, y0, x1, y1).") from error
+    if not (-0.5 < x0 <= x1 < 1.5 and -0.5 < y0 <= y1 < 1.5):
+        raise StudyError(f"The box {given!r} does not lie on the page. Give (x0, y0, x1, y1) as shares from 0 to 1.")
+    return x0, y0, x1, y1
+
+
 def as_words(pairs: Iterable[tuple[str, Sequence[float]]]) -> tuple[Word, ...]:
     """From a user's plain (text, box) pairs. Blank ones, which OCR programs often give, are left out."""
-    words = []
-    for pair in pairs:
-        try:
-            text, (x0, y0, x1, y1) = pair
-            word = Word(str(text).strip(), (float(x0), float(y0), float(x1), float(y1)))
-        except (TypeError, ValueError) as error:
-            raise StudyError(
-                f"The word {pair!r} is no pair of a text and a box (x0, y0, x1, y1). Give such pairs."
-            ) from error
-        if not (-0.5 < word.box[0] <= word.box[2] < 1.5 and -0.5 < word.box[1] <= word.box[3] < 1.5):
-            raise StudyError(
-                f"The word {pair!r} does not lie on the page. Give (x0, y0, x1, y1) as shares from 0 to 1."
-            )
-        if word.text:
-            words.append(word)
-    return tuple(words)
+    try:
+        words = [Word(str(text).strip(), as_box(box)) for text, box in pairs]
+    except (TypeError, ValueError) as error:
+        raise StudyError("A word is no pair of a text and a box (x0, y0, x1, y1). Give such pairs.") from error
+    return tuple(word for word in words if word.text)
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,8 @@ class Example:
     words: tuple[Word, ...] | None = field(default=None, repr=False, compare=False)  # a transcript, if there is one
 
     def __post_init__(self) -> None:
+        for name in ("answer_boxes", "context_boxes", "value_boxes", "label_boxes"):
+            object.__setattr__(self, name, tuple(map(as_box, getattr(self, name))))
         if self.words is not None and not (
             isinstance(self.words, tuple) and all(isinstance(w, Word) for w in self.words)
         ):

@@ -25,11 +25,12 @@ class Grid:
     rows: int
     cols: int
     header_share: float = 0.0  # the header's measured height over that of header and page
+    extra_rows: int = 0  # of the page, that are taken for header too
 
     @property
     def header_rows(self) -> int:
         """Rows that hold any of the header. The last may also hold a sliver of the page, which is never masked."""
-        return math.ceil(round(self.rows * self.header_share, 9))
+        return math.ceil(round(self.rows * self.header_share, 9)) + self.extra_rows
 
     @property
     def page_shape(self) -> tuple[int, int]:

@@ -47,6 +47,7 @@ def head_features(batch: Batch, states: Tensor, attention: Slots) -> Float[Tenso
 class Wiring:
     """The steps that a recipe may replace."""
 
+    grid: Callable[[Grid], Grid] | None = None  # another view of which rows are header
     apply_mask: Callable[[Batch, Slots], Inputs] = mask_pixels
     labels: Callable[[list[list[int]], int], Labels] = answer_labels
     spelling: Callable[[str], str] = str
@@ -106,6 +107,7 @@ class Pix2StructReader:
 
     def prepare(self, examples: Sequence[Example], cut: Sequence[tuple[Grid, np.ndarray]] = ()) -> Batch:
         grids, patches = zip(*(cut or map(self.cut, examples)), strict=True)
+        grids = tuple(map(self.wiring.grid, grids)) if self.wiring.grid else grids
         return stack(examples, grids, [torch.from_numpy(page).to(self.device) for page in patches], self.slots)
 
     def inputs(self, batch: Batch, mask: Slots | None = None) -> Inputs:
@@ -134,10 +136,16 @@ class Pix2StructReader:
             ended |= token == self.tokenizer.eos_token_id
         return self.tokenizer.batch_decode(torch.cat(tokens, dim=1).tolist(), skip_special_tokens=True)
 
+    def labels(self, answers: Sequence[str]) -> Labels:
+        tokens = self.tokenizer(list(map(self.wiring.spelling, answers)))["input_ids"]
+        return self.wiring.labels(tokens, self.max_answer_tokens).to(self.device)
+
+    def token_count(self, answer: str) -> int:
+        return self.labels([answer]).shape[1]
+
     def follow(self, states: Tensor, bias: Bias, answers: Sequence[str]) -> tuple[Tensor, Labels, Any]:
         """Teacher forcing: each answer's mean cross-entropy, the labels, and the decoder's output."""
-        tokens = self.tokenizer(list(map(self.wiring.spelling, answers)))["input_ids"]
-        labels = self.wiring.labels(tokens, self.max_answer_tokens).to(self.device)
+        labels = self.labels(answers)
         previous = nn.functional.pad(labels[:, :-1].clamp_min(PAD), (1, 0), value=PAD)
         seen = self.wiring.training_mask(previous) if self.wiring.training_mask and self.encoder.training else None
         output = self.decode(previous, states, bias, attention_mask=seen, output_attentions=True, use_cache=False)

@@ -41,9 +41,14 @@ class Step(NamedTuple):
     questions: float  # among which their losses are averaged
 
 
-def batch_at(step: int, examples: Sequence[Example], size: int, seed: int) -> list[Example]:
+def steps_per_epoch(examples: int, size: int, short_batch: bool = False) -> int:
+    """The examples that fill no batch are left out of that epoch, unless they may form a short one."""
+    return math.ceil(examples / size) if short_batch else max(1, examples // size)
+
+
+def batch_at(step: int, examples: Sequence[Example], size: int, seed: int, short_batch: bool = False) -> list[Example]:
     """A function of the step alone, from 0, so that a restart or another process draws the same batch."""
-    epoch, index = divmod(step, max(1, len(examples) // size))
+    epoch, index = divmod(step, steps_per_epoch(len(examples), size, short_batch))
     order = np.random.default_rng([seed, epoch]).permutation(len(examples))
     return [examples[i] for i in order[index * size : (index + 1) * size]]
 

@@ -82,7 +82,7 @@ class Scores:
         """Several rows of one question and seed, such as several areas, are averaged."""
         known = np.flatnonzero(~np.isnan(values))
         places: dict[tuple, int] = {}
-        lines = np.array([places.setdefault(questions[i], len(places)) for i in known], int)
+        lines = np.array([places.setdefault(questions[i], len(places)) for i in known.tolist()], np.intp)
         distinct, columns = np.unique(seeds[known], return_inverse=True)
         sums, counts = np.zeros((2, len(places), len(distinct)))
         np.add.at(sums, (lines, columns), values[known])

@@ -8,6 +8,7 @@ from typing import Any
 
 from docvxqa.analysis.answers import MORE_QUESTIONS, QUESTIONS, answer, effect
 from docvxqa.analysis.differences import Difference, Verdict, differences_table, metric_name, signed
+from docvxqa.core.markup import escaped
 
 LEAST_FAVOURABLE = ("untestable", "contradicted", "negligible", "inconclusive", "supported")
 WIDE = "Its interval is wide, so the effect may be far smaller."
@@ -101,11 +102,13 @@ class Finding:
         }
 
     def _repr_markdown_(self) -> str:
-        heading = f"*{self.question}* **{self.answer}** (`{self.id}`: {self.verdict})\n\n{self.evidence}"
+        question, answer, name, evidence = map(escaped, (self.question, self.answer, self.id, self.evidence))
+        heading = f"*{question}* **{answer}** ({name}: {self.verdict})\n\n{evidence}"
         if not self.differences:
             return heading
         table = differences_table(self.differences)
         table.insert(2, "decides", ["yes" if d.needed else "" for d in self.differences])
+        table["comparison"] = table.comparison.map(escaped)
         shown = table.astype(object).where(table.notna(), None).to_markdown(index=False, floatfmt=".3f")
         return f"{heading}\n\n{shown}"
 

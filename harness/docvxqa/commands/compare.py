@@ -58,7 +58,7 @@ def paired_differences(first: Path, second: Path, stage: str) -> pd.DataFrame:
     return pd.concat(names.join(table) for table in tables).drop(columns="comparison", errors="ignore")
 
 
-def run_in_parallel(differences: pd.DataFrame) -> pd.DataFrame:
+def one_line_each(differences: pd.DataFrame) -> pd.DataFrame:
     """One line for each arm, with its three metrics."""
     stars = differences.detected.ne("no").map({True: " *", False: ""})
     cells = differences.assign(cell=differences.difference.map(signed) + stars).set_index([*ARM, "n", "metric"]).cell
@@ -74,12 +74,12 @@ def printed(settings: pd.DataFrame, splits: list[str], differences: pd.DataFrame
         )
     parts.append("Each number is A minus B. A star marks a 95% interval that excludes zero.")
     for stage, own in differences[differences.in_paper].groupby("stage", sort=False):
-        parts.append(f"Table {str(stage)[-1]}\n{plain_text(run_in_parallel(own))}")
+        parts.append(f"Table {str(stage)[-1]}\n{plain_text(one_line_each(own))}")
     others = differences[~differences.in_paper & (differences.stage != "controls")]
     for stage, own in others.groupby("stage", sort=False):
         detected = own[own.detected != "no"].sort_values("difference", key=abs, ascending=False, kind="stable")
         if len(largest := detected[ARM].drop_duplicates().head(MOST_OTHERS)):
-            parts.append(f"The largest other changes in {stage}\n{plain_text(run_in_parallel(largest.merge(own)))}")
+            parts.append(f"The largest other changes in {stage}\n{plain_text(one_line_each(largest.merge(own)))}")
     return "\n\n".join(parts)
 
 

@@ -78,11 +78,13 @@ def remake_manual(root: Path) -> None:
 
 
 def remake_all(root: Path) -> None:
-    folders = [path.parents[1] for path in sorted(root.glob("outputs/reference/*/table1/rows.parquet"))]
+    folders = sorted({path.parents[1] for path in root.glob("outputs/reference/*/table*/rows.parquet")})
     with kernel() as shared_kernel:
         for folder in folders:
             replay(folder, shared_kernel)
-            if (folder / "discrepancies/effects.csv").exists() and not is_pilot(folder):
+            if all((folder / name).exists() for name in ("table1", "discrepancies/effects.csv")) and not is_pilot(
+                folder
+            ):
                 write_json(root / SUMMARIES / f"{folder.name}.json", summary_of(folder, verdicts_in(folder)))
                 write_rows(root / SUMMARIES / f"{folder.name}.parquet", rows_to_ship(folder))
         for folder in (folder for folder in folders if read_manifest(folder / "report")):  # each shows all summaries

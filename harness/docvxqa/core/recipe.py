@@ -1,8 +1,10 @@
 """The three recipes, and the switches in which they differ."""
 
+import re
+from collections.abc import Callable
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, NonNegativeFloat, model_validator
+from pydantic import BaseModel, ConfigDict, NonNegativeFloat, field_validator, model_validator
 
 WEIGHTS = {  # the paper's Table 4 gives two values; its Eq. 3 and its code assign them to opposite terms
     "code": {"prior_weight": 5.0, "minimality_weight": 0.5},
@@ -12,6 +14,16 @@ WEIGHTS = {  # the paper's Table 4 gives two values; its Eq. 3 and its code assi
 
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def without_thousands_points(cls, given: Any, convert: Callable[[Any], Any]) -> Any:
+        """pydantic would read the count 1.000 as 1."""
+        value = convert(given)
+        first = value[0] if isinstance(value, list) and value else value
+        if type(first) is int and re.search(r"\d\.000\b", str(given)):
+            raise ValueError("write a whole number without a point")
+        return value
 
 
 class Recipe(Section):
@@ -37,6 +49,9 @@ class Recipe(Section):
     padded_labels: bool = False
     slot_batchnorm: bool = False
     lower_case: bool = False
+    all_query_tokens: bool = False
+    plain_optimiser: bool = False
+    short_batch: bool = False
 
     gold_answer_mask: bool = False
     quantile_threshold: Literal["page", "slots", "value"] = "page"
@@ -44,6 +59,7 @@ class Recipe(Section):
     batch_background: bool = False
     scorer: Literal["standard", "released"] = "standard"
     ratio_padding: bool = False
+    header_ratio: bool = False
 
     @model_validator(mode="before")
     @classmethod
@@ -80,7 +96,7 @@ class Recipe(Section):
 
 def stored_recipe(fields: dict[str, Any]) -> Recipe:
     """A file that does not name a later switch was made without it."""
-    return Recipe.model_validate({"lower_case": False} | fields)
+    return Recipe.model_validate(dict.fromkeys(QUIRKS, False) | fields)
 
 
 EVALUATION_ONLY = (
@@ -90,10 +106,12 @@ EVALUATION_ONLY = (
     "batch_background",
     "scorer",
     "ratio_padding",
+    "header_ratio",
 )
 QUIRKS = (
     "no_zero_grad", "matrix_l1", "matrix_tv", "masked_positions", "header_masked", "first_grid", "padded_labels",
-    "slot_batchnorm", "lower_case", "box_ranking", "batch_background", "ratio_padding",
+    "slot_batchnorm", "lower_case", "all_query_tokens", "plain_optimiser", "short_batch", "box_ranking",
+    "batch_background", "ratio_padding", "header_ratio",
 )  # fmt: skip
 PIX2STRUCT_ONLY = (*(name for name in QUIRKS if name != "box_ranking"), "scorer")
 

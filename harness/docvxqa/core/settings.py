@@ -121,6 +121,7 @@ class TrainSettings(Section):
     reader_lr: NonNegativeFloat = 1e-4
     head_lr: NonNegativeFloat = 3e-3
     cold_lr: NonNegativeFloat | None = None
+    shared_lr: NonNegativeFloat | None = None
     ramp_steps: PositiveInt = 1
     decay: bool = False
     clip_norm: PositiveFloat | None = None

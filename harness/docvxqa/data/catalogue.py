@@ -1,7 +1,7 @@
 """From the data settings to train, validation and test questions."""
 
-from collections.abc import Callable, Container
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import zip_longest
 from pathlib import Path
@@ -16,7 +16,7 @@ from docvxqa.data.generated import GENERATED, generated_examples
 from docvxqa.data.pages import PageFile
 from docvxqa.data.pfl import read_pfl
 from docvxqa.data.splits import Splits, hold_out, sample, split_in_three
-from docvxqa.data.user_questions import from_function, questions_file, read_questions
+from docvxqa.data.user_questions import MOST_CHARACTERS, from_function, questions_file, read_questions
 from vxqa.example import SPLITS, Example, Split
 
 # The reader, the part to train on and the part to report on. DocVQA's test answers are hidden.
@@ -33,6 +33,10 @@ class Data:
     validation: list[Example]
     test: list[Example]
     notes: list[str]  # what was left out or done differently, for the reader of the results
+    places: dict[str, int] = field(default_factory=dict, compare=False)  # of the test questions, in their files
+
+    def in_file_order(self, examples: Sequence[Example]) -> list[Example]:
+        return sorted(examples, key=lambda example: self.places.get(example.key, -1))
 
     def question(self, name: str) -> Example:
         """A test question, by its id or by `dataset/id`."""
@@ -46,7 +50,7 @@ class Data:
 
     def without(self, keys: Container[str]) -> "Data":
         train, validation = ([e for e in split if e.key not in keys] for split in (self.train, self.validation))
-        return Data(train, validation, self.test, self.notes)
+        return replace(self, train=train, validation=validation)
 
 
 def generated_splits(name: str, settings: DataSettings) -> Splits:
@@ -63,7 +67,7 @@ def generated_splits(name: str, settings: DataSettings) -> Splits:
     return {split: generated_examples(name, split, getattr(sizes, split)) for split in SPLITS}
 
 
-def user_splits(name: str, settings: DataSettings) -> Splits:
+def user_splits(name: str, settings: DataSettings, notes: list[str]) -> Splits:
     if ":" in name:
         return from_function(name)
     if settings.root is None or not (table := questions_file(Path(settings.root, name))):
@@ -71,7 +75,7 @@ def user_splits(name: str, settings: DataSettings) -> Splits:
         raise StudyError(
             f"The data set {name!r} is not one of {built_in}. Give DATA=<folder> that holds {name}/questions.csv."
         )
-    return read_questions(name, table)
+    return read_questions(name, table, notes)
 
 
 def published_splits(name: str, settings: DataSettings, training: bool, notes: list[str]) -> Splits | None:
@@ -104,16 +108,15 @@ def cord_folder(settings: DataSettings) -> Path:
 
 def real_splits(name: str, settings: DataSettings, training: bool, notes: list[str]) -> Splits | None:
     if name in SOURCES:
-        splits = published_splits(name, settings, training, notes)
-    else:
-        splits = cord_splits(cord_folder(settings)) if name == "cord" else user_splits(name, settings)
-    sizes = settings.sets[name]
-    return splits and {split: sample(splits[split], getattr(sizes, split), settings.per_document) for split in SPLITS}
+        return published_splits(name, settings, training, notes)
+    return cord_splits(cord_folder(settings)) if name == "cord" else user_splits(name, settings, notes)
 
 
 def check_usable(example: Example) -> None:
     if not example.answers:
         raise StudyError(f"Question {example.key} has no answers, so it cannot be scored. Use a labelled split.")
+    if max(map(len, (example.question, *example.answers))) > MOST_CHARACTERS:
+        raise StudyError(f"Question {example.key}, or its answer, has over {MOST_CHARACTERS:,} characters. Shorten it.")
     if isinstance(example.load_page, PageFile) and not example.load_page.path.is_file():
         raise StudyError(f"The page {example.load_page.path} of question {example.key} is missing. Put it there.")
 
@@ -122,12 +125,15 @@ def load_data(settings: DataSettings, training: bool = True) -> Data:
     """Without `training`, the train and validation splits are left empty."""
     found: list[Splits] = []
     notes: list[str] = []
-    for name in settings.sets:
-        splits = generated_splits(name, settings) if name in GENERATED else real_splits(name, settings, training, notes)
-        if splits is None:
-            notes.append(f"{name} is left out: the data folder has no {name}/ in its official layout.")
+    tested: list[Example] = []
+    for name, sizes in settings.sets.items():
+        if name in GENERATED:
+            found.append(generated_splits(name, settings))
+        elif splits := real_splits(name, settings, training, notes):
+            found.append({s: sample(splits[s], getattr(sizes, s), settings.per_document) for s in SPLITS})
+            tested += splits["test"]
         else:
-            found.append(splits)
+            notes.append(f"{name} is left out: the data folder has no {name}/ in its official layout.")
 
     def gathered(split: Split) -> list[Example]:
         """The cap on questions is shared between the sets in turn."""
@@ -135,7 +141,8 @@ def load_data(settings: DataSettings, training: bool = True) -> Data:
         chosen = [example for turn in turns for example in turn if example][: settings.questions]
         return sorted(chosen, key=lambda example: list(settings.sets).index(example.dataset))
 
-    data = Data(*(gathered(split) if training or split == "test" else [] for split in SPLITS), notes)  # type: ignore[call-arg,arg-type]
+    train, validation = (gathered("train"), gathered("validation")) if training else ([], [])
+    data = Data(train, validation, gathered("test"), notes, {e.key: place for place, e in enumerate(tested)})
     if data.test and training and not data.train:
         raise StudyError("There are test questions, but none to train on. Add some, or evaluate SET=run=shipped.")
     if not data.test:

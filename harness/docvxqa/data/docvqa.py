@@ -47,6 +47,8 @@ class Record(BaseModel):
 def read_json(path: Path, parse_float: type = float) -> Any:
     try:
         return json.loads(path.read_bytes(), parse_float=parse_float, parse_constant=lambda _: None)
+    except RecursionError as error:
+        raise StudyError(f"{path} is nested hundreds of levels deep, as no data set is. Get a fresh copy.") from error
     except ValueError as error:
         raise StudyError(f"{path} is not valid JSON ({first_line(error)}). Get a fresh copy.") from error
 
@@ -109,9 +111,10 @@ def is_docvqa(path: Path) -> bool:
 def read_folder(folder: Path, part: str) -> list[Example] | None:
     """The official `train` or `val` part, or None if the folder lacks it."""
     for name in (f"{part}_v1.0_withQT.json", f"{part}_v1.0.json"):
-        for path in (folder / name, folder / "qas" / name):
-            if path.exists():
-                return read_annotations(path, folder / "documents")
+        for inner in (folder, folder / part):  # the first release has a folder for each part
+            for path in (inner / name, inner / "qas" / name):
+                if path.exists():
+                    return read_annotations(path, inner / "documents")
     # `datasets` takes every path for a pattern.
     files = [
         glob.escape(str(path)) for path in sorted(folder.rglob(f"{PARQUET_NAMES[part]}*.parquet")) if is_docvqa(path)

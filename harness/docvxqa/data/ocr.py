@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from docvxqa.core.errors import StudyError, first_line
 from docvxqa.store.code import file_code_hash
 from docvxqa.store.files import fingerprint, write_text
 from PIL import Image, ImageChops
@@ -28,6 +29,10 @@ memory: dict[str, Any] = {}
 folders: list[Path] = []  # a study names one in its cache. `explain` names none, and leaves no words on disk
 
 
+class OcrFailure(StudyError):
+    """It says nothing about the page, so no page is noted as unreadable for it."""
+
+
 @cache
 def engine_of(process: int) -> Any:
     """One for each process, since its threads do not survive a fork."""
@@ -35,6 +40,7 @@ def engine_of(process: int) -> Any:
     from rapidocr import RapidOCR  # slow to import
 
     settings = {"Global.log_level": "critical", "Global.max_side_len": LONGEST_SIDE, "Det.limit_side_len": 32}
+    settings |= {"Det.max_candidates": 100_000}  # by default it drops all lines but 1,000, and says nothing
     return RapidOCR(params=settings | {"EngineConfig.onnxruntime.intra_op_num_threads": torch.get_num_threads()})
 
 
@@ -56,9 +62,13 @@ def remembered(compute: Callable[[Image.Image], Any], picture: Image.Image) -> A
         with suppress(OSError, ValueError):
             memory[key] = json.loads(path.read_bytes())
     if key not in memory:
-        memory[key] = compute(picture)
-        for path in paths:
-            write_text(path, json.dumps(memory[key]))
+        try:
+            memory[key] = compute(picture)
+            for path in paths:
+                write_text(path, json.dumps(memory[key]))
+        except Exception as error:  # onnxruntime and OpenCV raise types of their own
+            cause = f"{type(error).__name__}: {first_line(error)}"
+            raise OcrFailure(f"OCR failed ({cause}). Check the free memory and disk space, and run again.") from error
     found = memory[key]
     if len(memory) > IN_MEMORY:
         del memory[next(iter(memory))]
@@ -71,29 +81,37 @@ def scaled(page: Image.Image, fewest: int, most: int) -> Image.Image:
     return page.convert("RGB").resize([max(1, round(scale * side)) for side in page.size], Image.Resampling.LANCZOS)
 
 
-def words_in(picture: Image.Image) -> list[tuple[str, list[float]]]:
+def words_in(picture: Image.Image) -> list[tuple[str, list[float], float]]:
     """Its pieces are words in plain English and single letters elsewhere, so the line's own spaces group them."""
     found = run(picture, find=True, read=True)
+    if not getattr(found, "txts", None):
+        return []
     words = []
-    for line, pieces in zip(found.txts, found.word_results, strict=False) if getattr(found, "txts", None) else ():
+    for line, pieces, sureness in zip(found.txts, found.word_results, found.scores, strict=False):
         quads = [quad for text, _, quad in pieces for _ in "".join(text.split())]
         texts = line.split() if len(quads) == len("".join(line.split())) else [text.strip() for text, _, _ in pieces]
         for text in filter(None, texts):
             corners, quads = np.concatenate(quads[: len(text)]), quads[len(text) :]
-            words.append((text, [*corners.min(0).tolist(), *corners.max(0).tolist()]))
+            words.append((text, [*corners.min(0).tolist(), *corners.max(0).tolist()], float(sureness)))
     return words
 
 
-def recognised(page: Image.Image) -> tuple[Word, ...]:
-    """Only the inked part is looked at, so a logo on an otherwise known page costs little, and only once."""
+def readings(page: Image.Image) -> list[tuple[Word, float]]:
+    """Each word, and how sure it is. Only the inked part is looked at, so a logo on a known page costs little."""
     picture = scaled(page, *PIXELS)
     paper = Image.new("RGB", picture.size, picture.getpixel((0, 0)))
     if not (ink := ImageChops.difference(picture, paper).getbbox()):
-        return ()
+        return []
     left, top = np.maximum(np.array(ink[:2]) - 32, 0)
     part = picture.crop((left, top, min(ink[2] + 32, picture.width), min(ink[3] + 32, picture.height)))
-    places = [(text, np.add(box, (left, top) * 2) / (picture.size * 2)) for text, box in remembered(words_in, part)]
-    return tuple(Word(text, tuple(box.tolist())) for text, box in places)
+    return [
+        (Word(text, tuple((np.add(box, (left, top) * 2) / (picture.size * 2)).tolist())), sureness)
+        for text, box, sureness in remembered(words_in, part)
+    ]
+
+
+def recognised(page: Image.Image) -> tuple[Word, ...]:
+    return tuple(word for word, _ in readings(page))
 
 
 def read_line(strip: Image.Image) -> tuple[str, float]:

@@ -1,6 +1,7 @@
 """Opens the pages of an image or a PDF, and refuses in one line what cannot be opened."""
 
 import io
+import math
 import unicodedata
 import warnings
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ import pi_heif
 import pypdfium2
 from docvxqa.core.errors import StudyError, first_line
 from docvxqa.data.pdfs import scale_of
-from docvxqa.data.pictures import as_viewed
+from docvxqa.data.pictures import as_viewed, pixel_height, stretched
 from docvxqa.data.text_layer import visible_words
 from docvxqa.data.viewing import View
 from docvxqa.store.contents import content_hash
@@ -39,7 +40,7 @@ def check_bytes(size: int, name: str) -> None:
 
 
 def too_many_pixels(name: str) -> StudyError:
-    return StudyError(f"{name} has more than {MAX_PIXELS // 10**6} million pixels. Scale it down.")
+    return StudyError(f"{name} has more than {MAX_PIXELS // 10**6} million pixels as it is drawn. Scale it down.")
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,8 @@ class Document:
         with self.opened(number) as (page, _):
             if isinstance(page, Image.Image):
                 return checked(page, self.name)
+            if min(page.get_size()) <= 0:
+                raise StudyError(f"{self.name} shows nothing on page {number}, whose crop box lies off it. Uncrop it.")
             return page.render(scale=scale_of(page, MAX_PIXELS)).to_pil().convert("RGB")
 
     def view(self, number: int = 1, may_turn: bool = True) -> View:
@@ -104,7 +107,7 @@ def is_pdf(content: bytes) -> bool:
 
 
 def checked(image: Image.Image, name: str) -> Image.Image:
-    if image.width * image.height > MAX_PIXELS:
+    if math.prod(stretched(image.size, pixel_height(image))) > MAX_PIXELS:
         raise too_many_pixels(name)
     return as_viewed(image)
 
@@ -130,12 +133,13 @@ class PageFile:
     may_turn: bool = False  # a published set's pages stay as they are, since its boxes lie on them
 
     def __call__(self) -> Image.Image:
-        return (
-            viewed(self, content_hash(self.path)).picture.copy() if self.may_turn else open_page(self.path, self.number)
-        )
+        return self.view().picture.copy() if self.may_turn else open_page(self.path, self.number)
+
+    def view(self) -> View:
+        return viewed(self, content_hash(self.path))
 
     def words(self) -> tuple[Word, ...]:
-        return viewed(self, content_hash(self.path)).words
+        return self.view().words
 
 
 @lru_cache(maxsize=16)

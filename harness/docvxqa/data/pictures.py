@@ -17,9 +17,20 @@ def eight_bit(image: Image.Image, white_is_zero: bool) -> Image.Image:
     return Image.fromarray((255 - grey if white_is_zero else grey).clip(0, 255).astype(np.uint8))
 
 
-def as_viewed(image: Image.Image) -> Image.Image:
+def pixel_height(image: Image.Image) -> float:
+    """In a pixel's widths. A fax has oblong ones. No device has more oblong ones than these, so others are false."""
     across, down = (float(dots) for dots in image.info.get("dpi", (1, 1)))
-    turned = image.getexif().get(ORIENTATION) in (5, 6, 7, 8)
+    is_oblong = across > 0 and down > 0 and 1.05 < max(across / down, down / across) < 4.5
+    return across / down if is_oblong else 1
+
+
+def stretched(size: tuple[int, int], stretch: float) -> tuple[int, int]:
+    return round(size[0] / min(stretch, 1)), round(size[1] * max(stretch, 1))
+
+
+def as_viewed(image: Image.Image) -> Image.Image:
+    is_turned = image.getexif().get(ORIENTATION) in (5, 6, 7, 8)
+    stretch = 1 / pixel_height(image) if is_turned else pixel_height(image)
     image.load()  # which already turns a TIFF
     tags, picture = image.getexif(), image
     if image.mode.startswith(("I", "F")):
@@ -30,7 +41,4 @@ def as_viewed(image: Image.Image) -> Image.Image:
     picture.info = {}  # Pillow would write all tags out again, and fail on any that is mistyped
     picture.getexif()[ORIENTATION] = tags.get(ORIENTATION, 1)
     picture = ImageOps.exif_transpose(picture)
-    # A fax has oblong pixels. No device has more oblong ones than these, so other figures are false.
-    if across > 0 and down > 0 and 1.05 < max(ratio := down / across if turned else across / down, 1 / ratio) < 4.5:
-        return picture.resize((round(picture.width / min(ratio, 1)), round(picture.height * max(ratio, 1))))
-    return picture
+    return picture if stretch == 1 else picture.resize(stretched(picture.size, stretch))

@@ -23,6 +23,8 @@ from vxqa.example import Word
 FINE = 100_000  # steps along each side, in which pdfium gives places
 HYPHENS = {0x2: "-", 0xAD: "-", 0xFFFE: "-"}  # soft ones, as pdfium gives them. One that is not drawn is dropped
 CONTRAST = 24  # of 255, by which a letter must change some pixel
+RAISED = 0.15  # of a letter's height, by which a footnote's mark stands above the line
+SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 SAMPLES = 2  # words of each font that are read from the picture
 
 
@@ -33,7 +35,7 @@ class Run:
     text: str
     box: np.ndarray
     letters: np.ndarray  # the box of each letter's ink
-    font: int
+    fonts: tuple[int, ...]  # of each letter
     turn: int  # degrees against the clock that would make it upright
     follows_space: bool  # a typed one, and not only a gap
 
@@ -89,8 +91,36 @@ def overlapping(boxes: np.ndarray, share: float) -> np.ndarray:
     return sides.clip(min=0).prod(-1) > share * np.minimum.outer(areas, areas)
 
 
+def font_of(text: pypdfium2.PdfTextPage, index: int) -> int:
+    return ctypes.cast(raw.FPDFTextObj_GetFont(raw.FPDFText_GetTextObject(text, index)), ctypes.c_void_p).value or 0
+
+
+def rise(text: pypdfium2.PdfTextPage, index: int) -> float:
+    """How far a letter's baseline lies above that of the letter before it, in heights of that one."""
+    x0, y0, x1, y1 = (ctypes.c_double() for _ in range(4))
+    raw.FPDFText_GetCharOrigin(text, index - 1, x0, y0)
+    raw.FPDFText_GetCharOrigin(text, index, x1, y1)
+    angle = raw.FPDFText_GetCharAngle(text, index - 1)  # with the clock
+    left, bottom, right, top = text.get_charbox(index - 1, loose=True)
+    height = abs((top - bottom) * math.cos(angle)) + abs((right - left) * math.sin(angle))
+    return ((y1.value - y0.value) * math.cos(angle) + (x1.value - x0.value) * math.sin(angle)) / (height or 1)
+
+
+def letter_groups(text: pypdfium2.PdfTextPage, letters: Sequence[str], drawn: np.ndarray) -> Iterator[list[int]]:
+    """A space ends a word. So does a letter that is hidden, or a step to another baseline."""
+    members: list[int] = []
+    for i, letter in enumerate(letters):
+        shows = drawn[i] and not letter.isspace() and unicodedata.category(letter) != "Cf"
+        if members and (not shows or abs(rise(text, i)) > RAISED):
+            yield members
+            members = []
+        if shows:
+            members.append(i)
+    if members:
+        yield members
+
+
 def drawn_runs(page: pypdfium2.PdfPage, picture: Image.Image, scale: float) -> Iterator[Run]:
-    """A letter that is hidden ends its run, as a space does."""
     text = page.get_textpage()
     count = text.count_chars()
     if not count:
@@ -103,21 +133,15 @@ def drawn_runs(page: pypdfium2.PdfPage, picture: Image.Image, scale: float) -> I
     bands = ImageChops.difference(picture, without_text(page, scale)).split()
     drawn = are_drawn(np.maximum.reduce([np.asarray(band) for band in bands]) > CONTRAST, tight)
     letters = [HYPHENS.get(code, chr(code)) for code in codes]
-    members: list[int] = []
-    for i, letter in enumerate([*letters, " "]):
-        if letter.isprintable() and not letter.isspace() and drawn[i]:
-            members.append(i)
-        elif members:
-            first = members[0]
-            font = (
-                ctypes.cast(raw.FPDFTextObj_GetFont(raw.FPDFText_GetTextObject(text, first)), ctypes.c_void_p).value
-                or 0
-            )
-            angle = math.degrees(raw.FPDFText_GetCharAngle(text, first)) + page.get_rotation()
-            after_space = first > 0 and letters[first - 1].isspace() and not raw.FPDFText_IsGenerated(text, first - 1)
-            word = "".join(letters[j] for j in members)
-            yield Run(word, around(loose[members]), tight[members], font, 90 * round(angle / 90) % 360, after_space)
-            members = []
+    for members in letter_groups(text, letters, drawn):
+        first = members[0]
+        angle = math.degrees(raw.FPDFText_GetCharAngle(text, first)) + page.get_rotation()
+        after_space = first > 0 and letters[first - 1].isspace() and not raw.FPDFText_IsGenerated(text, first - 1)
+        word, fonts = "".join(letters[i] for i in members), tuple(font_of(text, i) for i in members)
+        if first and drawn[first - 1] and not letters[first - 1].isspace() and rise(text, first) > RAISED:
+            word = word.translate(SUPERSCRIPTS)
+        if word.isprintable() and "\ufffd" not in word:  # else a drawn sign has no known meaning, and OCR reads it all
+            yield Run(word, around(loose[members]), tight[members], fonts, 90 * round(angle / 90) % 360, after_space)
 
 
 def is_ligature(run: Run, first: int, second: int) -> bool:
@@ -161,7 +185,8 @@ def with_spaced_letters_joined(runs: Sequence[Run]) -> Iterator[Run]:
         usual = np.median(gaps[row[1:]])
         for word in np.split(row, 1 + np.flatnonzero(gaps[row[1:]] > usual + 0.12)):
             box = around(np.array([runs[i].box for i in word]))
-            yield replace(runs[word[0]], text="".join(runs[i].text for i in word), box=box)
+            fonts = tuple(runs[i].fonts[0] for i in word)
+            yield replace(runs[word[0]], text="".join(runs[i].text for i in word), box=box, fonts=fonts)
 
 
 def plain(text: str) -> str:
@@ -171,25 +196,39 @@ def plain(text: str) -> str:
     )
 
 
-def is_misread(run: Run, picture: Image.Image) -> bool:
+def is_misread(run: Run, font: int, picture: Image.Image) -> bool:
+    """Whether OCR is sure of the word, and sees other letters where it has this font's."""
     rows, cols = cut(run.box, grow=2)
     strip = picture.crop((cols.start, rows.start, cols.stop, rows.stop)).rotate(run.turn, expand=True)
     seen, sureness = remembered(read_line, strip)
-    is_latin = all(ord(letter) < 0x250 for letter in run.text) or not run.text.isalpha()
-    # In another script, OCR itself may be sure of Latin letters that look alike.
-    return (
-        sureness > (SURE if is_latin else 0.97)
-        and Levenshtein.normalized_similarity(plain(seen), plain(run.text)) < 0.6
-    )
+    coded = [(letter, own) for char, own in zip(run.text, run.fonts, strict=True) for letter in plain(char)]
+    blocks = Levenshtein.opcodes("".join(letter for letter, _ in coded), plain(seen)).as_matching_blocks()
+    agreed = {place for block in blocks for place in range(block.a, block.a + block.size)}
+    # OCR knows too few signs to be believed on any but ASCII's.
+    asked = [i in agreed for i, (c, own) in enumerate(coded) if own == font and (c.isascii() or c.isalpha())]
+    # It skips the letters of a script that it lacks, and is sure of the rest, or of Latin ones that look alike.
+    is_sure = sureness > SURE if is_latin(run) else sureness > 0.97 and len(plain(seen)) > 0.7 * len(coded)
+    return is_sure and sum(asked) < 0.6 * len(asked)
+
+
+def is_latin(run: Run) -> bool:
+    return all(ord(letter) < 0x250 for letter in plain(run.text) if letter.isalpha())
+
+
+def is_garbled(font: int, runs: Sequence[Run], picture: Image.Image) -> bool:
+    """In another script than Latin, one misread word is not enough."""
+    samples = sorted(runs, key=lambda run: -min(run.fonts.count(font), 12))[:SAMPLES]
+    misread = [run for run in samples if is_misread(run, font, picture)]
+    return any(map(is_latin, misread)) or len(misread) == len(samples)
 
 
 def in_sound_fonts(runs: Sequence[Run], picture: Image.Image) -> list[Run]:
     by_font = defaultdict(list)
     for run in runs:
-        by_font[run.font].append(run)
-    samples = {font: sorted(own, key=lambda run: -min(len(run.text), 12))[:SAMPLES] for font, own in by_font.items()}
-    garbled = {font for font, some in samples.items() if any(is_misread(run, picture) for run in some)}
-    return [run for run in runs if run.font not in garbled]
+        for font in set(run.fonts):
+            by_font[font].append(run)
+    garbled = {font for font, own in by_font.items() if is_garbled(font, own, picture)}
+    return [run for run in runs if garbled.isdisjoint(run.fonts)]
 
 
 def visible_words(page: pypdfium2.PdfPage, picture: Image.Image, scale: float) -> tuple[list[Word], int]:

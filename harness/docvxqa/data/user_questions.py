@@ -1,11 +1,10 @@
 """A user's own questions: a table beside its pages, or a function."""
 
+import os
 import re
-import unicodedata
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 from docvxqa.core.errors import StudyError
@@ -18,7 +17,7 @@ from docvxqa.store.user_code import blaming, user_object
 from vxqa.example import SPLITS, Example
 
 REQUIRED = ("page", "question", "answer")
-ANSWER_COLUMN = re.compile(r"answer[ _-]?\d*")
+MOST_CHARACTERS = 1000  # of a question, and of an answer
 SEVERAL_PAGES = (".pdf", ".tif", ".tiff")
 
 
@@ -32,30 +31,40 @@ def questions_file(folder: Path) -> Path | None:
     return usable[0] if usable else None
 
 
-def page_number_in(cells: dict[str, str], place: str, count: Callable[[], int]) -> int:
-    given = next((cell for name, cell in cells.items() if re.fullmatch(r"page[ _-]?number", name)), "")
-    if not given and count() > 1:
-        raise StudyError(f"{place}: {cells['page']} has {count()} pages. Name one in a column page_number.")
-    number = re.fullmatch(r"([0-9]+)(?:[.,]0)?", given or "1")
-    if not number or not 1 <= int(number[1]) <= count():
-        raise StudyError(f"{place}: the page_number is {given!r}. Give one from 1 to {count()}.")
+def page_number_in(given: str, count: int, page: str, place: str) -> int:
+    if not given and count > 1:
+        raise StudyError(f"{place}: {page} has {count} pages. Name one in a column page_number.")
+    number = re.fullmatch(r"([0-9]{1,9})(?:[.,]0)?", given or "1")
+    if not number or not 1 <= int(number[1]) <= count:
+        raise StudyError(f"{place}: the page_number is {given!r}. Give one from 1 to {count}.")
     return int(number[1])
 
 
-def read_questions(name: str, path: Path) -> Splits:
+@cache
+def columns_like(pattern: str, header: tuple[str, ...]) -> list[str]:
+    return [column for column in header if re.fullmatch(pattern, column)]
+
+
+def read_questions(name: str, path: Path, notes: list[str] | None = None) -> Splits:
     answers: dict[tuple[str, int, str], list[str]] = defaultdict(list)
     document_of: dict[str, str] = {}
     split_of: dict[str, str] = {}
 
     @cache
-    def page_count(file: Path) -> int:
-        return open_document(file).count() if file.suffix.lower() in SEVERAL_PAGES else 1
+    def located(typed: str) -> tuple[str, Path, int]:
+        """A page's name, its file and the number of pages in that, which is 0 if it is missing."""
+        page = Path(typed.replace("\\", "/")).as_posix()
+        if not os.path.isfile(file := on_disk(path.parent / page)):  # noqa: PTH113 (a name may be too long for one)
+            return page, file, 0
+        return page, file, open_document(file).count() if page.lower().endswith(SEVERAL_PAGES) else 1
 
-    for place, cells in read_table(path, REQUIRED):
+    for place, cells in read_table(path, REQUIRED, ("document", "split"), notes):
         if empty := [column for column in REQUIRED if not cells[column]]:
             raise StudyError(f"{place} has no {empty[0]}. Fill it in, or delete the line.")
-        page = unicodedata.normalize("NFC", Path(cells["page"].replace("\\", "/")).as_posix())
-        if not (file := on_disk(path.parent / page)).is_file():
+        if long := [column for column in REQUIRED if len(cells[column]) > MOST_CHARACTERS]:
+            raise StudyError(f"{place}: the {long[0]} has over {MOST_CHARACTERS:,} characters. Shorten it.")
+        page, file, count = located(cells["page"])
+        if not count:
             raise StudyError(f"{place}: the page {file} is missing. Put it there.")
         if (split := cells.get("split", "").lower() or "test") not in SPLITS:
             raise StudyError(f"{place}: the split is {split!r}. Use {', '.join(SPLITS)}, or leave it empty.")
@@ -63,14 +72,15 @@ def read_questions(name: str, path: Path) -> Splits:
             raise StudyError(f"{place}: {page} is also in the document {document_of[page]!r}. Name one on every line.")
         if split_of.setdefault(document, split) != split:
             raise StudyError(f"{place}: {document} is also in {split_of[document]}. Keep a document in one split.")
-        number = page_number_in(cells, place, partial(page_count, file))
-        typed = [" ".join(cell.split()) for column, cell in cells.items() if cell and ANSWER_COLUMN.fullmatch(column)]
-        answers[page, number, " ".join(cells["question"].split())] += accepted_answers(typed)
+        given = next((cells[column] for column in columns_like(r"page[ _-]?number", tuple(cells))), "")
+        typed = [" ".join(cells[column].split()) for column in columns_like(r"answer[ _-]?\d*", tuple(cells))]
+        asked = page, page_number_in(given, count, page, place), " ".join(cells["question"].split())
+        answers[asked] += accepted_answers(filter(None, typed))
     splits: Splits = {split: [] for split in SPLITS}
     for (page, number, question), accepted in answers.items():
         page_id = page if number == 1 else f"{page}#{number}"
         names = (f"{page_id}-{fingerprint(question)[:8]}", document_of[page], page_id)
-        load = PageFile(on_disk(path.parent / page), number, may_turn=True)
+        load = PageFile(located(page)[1], number, may_turn=True)
         splits[split_of[document_of[page]]].append(Example(name, *names, question, tuple(sorted(set(accepted))), load))  # type: ignore[index]
     return splits
 

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from docvxqa.data.ocr import recognised, turn_needed
+from docvxqa.data.ocr import SURE, readings, turn_needed
 from docvxqa.data.text_layer import cut
 from PIL import Image
 from scipy import ndimage
 from vxqa.example import Word
 
+UNSURE = "Much of the page was not read surely. It may be blurred, a picture, or in a script that the OCR lacks."
 RULE_LENGTH = 45  # pixels. A straight stroke that is longer belongs to no letter of ordinary size
 
 
@@ -88,6 +89,18 @@ class View:
         return turned(self.original, self.angle)
 
     @cached_property
+    def read_by_ocr(self) -> list[tuple[Word, float]]:
+        return readings(turned(self.rest, self.angle)) if not self.known or self.marks else []
+
+    @cached_property
     def words(self) -> tuple[Word, ...]:
-        others = recognised(turned(self.rest, self.angle)) if not self.known or self.marks else ()
-        return (*turned_words(self.known, self.original.size, self.angle, self.picture.size), *others)
+        known = turned_words(self.known, self.original.size, self.angle, self.picture.size)
+        return (*known, *(word for word, _ in self.read_by_ocr))
+
+    @cached_property
+    def is_doubtful(self) -> bool:
+        """By the marks that no sure word covers, since OCR skips the letters that it lacks, and is sure of the rest."""
+        if not self.marks:
+            return False
+        rest, sure = turned(self.rest, self.angle), [word for word, sureness in self.read_by_ocr if sureness > SURE]
+        return count_marks(painted_out(rest, sure)) > (self.marks + sum(len(word.text) for word in self.known)) / 3

@@ -12,7 +12,7 @@ from scipy.optimize import minimize
 from torch import Tensor
 from vxqa.reader import Batch
 
-SUBSETS = 32
+SUBSETS = 64
 SPARSITY = 0.01  # the weight of the L1 penalty
 
 
@@ -27,20 +27,28 @@ def answer_losses(reader: Any, batch: Batch, index: int, answer: str, pages: Ten
 
 
 def lasso(inputs: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-    """Each weight is the difference of two that are not negative, which makes the penalty smooth."""
-    both = np.hstack([inputs - inputs.mean(0), inputs.mean(0) - inputs])
+    """On standardised inputs. Each weight is the difference of two that are not negative, so the penalty is smooth."""
+    scales = np.where(inputs.std(0) > 0, inputs.std(0), 1)
+    standard = (inputs - inputs.mean(0)) / scales
+    both = np.hstack([standard, -standard])
 
     def loss(parts: np.ndarray) -> tuple[float, np.ndarray]:
         errors = both @ parts - (outputs - outputs.mean())
         return (errors**2).mean() / 2 + SPARSITY * parts.sum(), both.T @ errors / len(errors) + SPARSITY
 
     start = np.zeros(both.shape[1])
-    return np.subtract(*minimize(loss, start, jac=True, bounds=[(0, None)] * len(start)).x.reshape(2, -1))
+    return np.subtract(*minimize(loss, start, jac=True, bounds=[(0, None)] * len(start)).x.reshape(2, -1)) / scales
+
+
+def logits_per_token(losses: np.ndarray, tokens: int) -> np.ndarray:
+    """From each answer's mean loss to the log-odds of the whole answer, divided by its tokens."""
+    whole = tokens * losses.clip(min=1e-7)
+    return (-whole - np.log(-np.expm1(-whole))) / tokens
 
 
 @torch.no_grad()
 def context_cite(batch: Batch, reader: Any) -> Iterator[np.ndarray]:
-    """Show random halves of the phrases, and fit a sparse line to the log-odds of the model's own answer."""
+    """Hide random halves of the phrases, and fit a sparse line to the log-odds of the model's own answer."""
     for index, (example, grid, answer) in enumerate(
         zip(batch.examples, batch.grids, reader.answer(batch), strict=True)
     ):
@@ -50,8 +58,8 @@ def context_cite(batch: Batch, reader: Any) -> Iterator[np.ndarray]:
             continue
         touched = np.stack([grid.coverage(word.box for word in phrase) > 0 for phrase in phrases])
         shown = np.random.default_rng(int(unit_hash(example.key) * 2**48)).random((SUBSETS, len(phrases))) < 0.5
-        pages = torch.from_numpy(np.stack([touched[subset].any(0) | ~touched.any(0) for subset in shown]))
+        pages = torch.from_numpy(np.stack([~touched[~subset].any(0) for subset in shown]))
         found = torch.cat([answer_losses(reader, batch, index, answer, part) for part in pages.split(16)])
-        losses = found.double().clamp_min(1e-6).cpu().numpy()
-        weights = lasso(shown.astype(float), -losses - np.log(-np.expm1(-losses)))
+        tokens = reader.token_count(answer) if hasattr(reader, "token_count") else 1
+        weights = lasso(shown.astype(float), logits_per_token(found.double().cpu().numpy(), tokens))
         yield np.where(touched, weights[:, None, None], weights.min()).max(0)

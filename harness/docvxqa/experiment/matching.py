@@ -15,7 +15,7 @@ def cut_for_area(pages: Sequence[np.ndarray], area: float) -> float:
     values = np.concatenate([page.ravel() for page in pages])
     shares = np.concatenate([np.full(page.size, 1 / page.size / len(pages)) for page in pages])
     order = np.argsort(-values)
-    first_dropped = order[min(np.searchsorted(shares[order].cumsum(), area + 1e-9), len(order) - 1)]
+    first_dropped = order[min(int(np.searchsorted(shares[order].cumsum(), area + 1e-9)), len(order) - 1)]
     # Rounded, so that the last bits of a mask, which differ between machines, give the same cut and the same rows.
     return float(expit(np.ceil(100 * logit(values[first_dropped]).clip(-700, 36)) / 100))
 

@@ -1,5 +1,6 @@
 """Pages prepared ahead of time by other processes, so that a GPU does not wait for them."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -16,7 +17,7 @@ def prefetched(
     reader: Any, turns: range, passes_at: Callable[[int], Passes], loaders: int
 ) -> Iterator[Iterable[Batch]]:
     """Each turn's batches, in order. They depend on the turn alone, so a restart gets the same ones."""
-    if not (loaders and hasattr(reader, "cut")):
+    if not (loaders and hasattr(reader, "cut") and sys.platform == "linux"):  # elsewhere, forking is unsafe
         yield from (map(reader.prepare, passes_at(turn)) for turn in turns)
         return
 

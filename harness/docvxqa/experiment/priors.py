@@ -9,8 +9,9 @@ import torch
 from docvxqa.core.errors import StudyError
 from docvxqa.core.settings import PriorSettings
 from docvxqa.data.fingerprints import examples_fingerprint
+from docvxqa.data.ocr import OcrFailure
 from docvxqa.models.finding import locate, prior_kind
-from docvxqa.models.loading import load_prior
+from docvxqa.models.loading import Prior, load_prior
 from docvxqa.store.code import package_hash, refuse_edited_code
 from docvxqa.store.files import fingerprint
 from docvxqa.store.processes import chunks, my_share, wait_for_everyone
@@ -21,6 +22,7 @@ from vxqa.grid import Grid
 from vxqa.losses import PriorMaps
 
 EVIDENCE_GRID = Grid(256, 256)
+PARTS, ALL_TOKENS = ("question", "answer"), "-all-tokens"
 Pages = list[list[Example]]
 
 
@@ -40,6 +42,18 @@ def prior_files(settings: PriorSettings, examples: Sequence[Example], folder: Pa
     return {folder / f"{fingerprint(source, examples_fingerprint(sum(g, [])))}.safetensors": g for g in groups}
 
 
+def page_priors(prior: Prior, questions: Sequence[Example]) -> Tensors:
+    """A retriever gives each map twice: of the text's own tokens, and of all those of its query."""
+    texts = [text for example in questions for text in (example.question, example.gold)]
+    names = [f"{example.key}/{part}" for example in questions for part in PARTS]
+    if hasattr(prior, "own_and_all"):
+        own, whole = prior.own_and_all(questions[0], texts)
+        names, maps = names + [name + ALL_TOKENS for name in names], own + whole
+    else:
+        maps = prior(questions[0], texts)
+    return {name: torch.from_numpy((255 * values).round()).byte() for name, values in zip(names, maps, strict=True)}
+
+
 def make_priors(settings: PriorSettings, files: dict[Path, Pages], dispensable: Container[Example] = ()) -> None:
     """Write the files that are missing or damaged. An unreadable page of `dispensable` questions is only noted."""
     prior = cache(lambda: load_prior(settings))
@@ -50,13 +64,11 @@ def make_priors(settings: PriorSettings, files: dict[Path, Pages], dispensable: 
             try:
                 questions[0].load_page()
             except StudyError as error:
-                if not all(example in dispensable for example in questions):
+                if isinstance(error, OcrFailure) or not all(example in dispensable for example in questions):
                     raise
                 unreadable |= {example.key: str(error) for example in questions}
                 continue
-            maps = prior()(questions[0], [text for e in questions for text in (e.question, e.gold)])
-            names = [f"{example.key}/{part}" for example in questions for part in ("question", "answer")]
-            tensors |= {n: torch.from_numpy((255 * m).round()).byte() for n, m in zip(names, maps, strict=True)}
+            tensors |= page_priors(prior(), questions)
         about = {"model": locate(settings.model).revision, "prompts": getattr(prior(), "prompts", {})}
         refuse_edited_code()
         save_tensors(path, tensors, **about, unreadable=unreadable)
@@ -76,7 +88,7 @@ def read_priors(paths: Sequence[Path]) -> Tensors:
     return {name: tensor for path in paths for name, tensor in load_tensors(path)[0].items()}
 
 
-def prior_lookup(stored: Tensors, source: str = "both") -> Callable[[Example], PriorMaps]:
+def prior_lookup(stored: Tensors, source: str = "both", all_tokens: bool = False) -> Callable[[Example], PriorMaps]:
     """`source` leaves out one of the two maps, or takes the labelled boxes instead."""
 
     def prior_of(example: Example) -> PriorMaps:
@@ -86,9 +98,10 @@ def prior_lookup(stored: Tensors, source: str = "both") -> Callable[[Example], P
             return PriorMaps(
                 EVIDENCE_GRID.coverage(example.context_boxes), EVIDENCE_GRID.coverage(example.answer_boxes)
             )
-        parts = ("question", "answer")
-        return PriorMaps(
-            *(stored[f"{example.key}/{part}"].numpy() / 255 * (source in ("both", part)) for part in parts)
-        )
+        names = [f"{example.key}/{part}" for part in PARTS]
+        if all_tokens and names[0] + ALL_TOKENS in stored:  # the OCR prior has no other tokens
+            names = [name + ALL_TOKENS for name in names]
+        maps = (stored[name].numpy() / 255 for name in names)
+        return PriorMaps(*(values * (source in ("both", part)) for values, part in zip(maps, PARTS, strict=True)))
 
     return prior_of

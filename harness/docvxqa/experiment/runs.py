@@ -1,7 +1,7 @@
 """A trained model and its file."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +41,10 @@ class Run:
     def history(self) -> list[dict[str, Any]]:
         """Each step's losses, and each validation's."""
         return self.losses.rows()
+
+    def evaluated_as(self, recipe: Recipe) -> "Run":
+        """The same weights, under a recipe that differs only at evaluation."""
+        return replace(self, reader=wired(self.reader, recipe), recipe=recipe)
 
     def parts(self, trainable: bool = False) -> nn.ModuleDict:
         frozen = {"encoder": self.recipe.encoder_frozen, "decoder": self.recipe.decoder_frozen, "head": False}

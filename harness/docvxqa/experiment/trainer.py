@@ -8,7 +8,7 @@ from docvxqa.core.settings import ReaderSettings, TrainSettings
 from docvxqa.data.catalogue import Data
 from docvxqa.experiment.priors import prior_lookup
 from docvxqa.experiment.runs import Run, new_run
-from docvxqa.experiment.training import train
+from docvxqa.experiment.training import train, training_reader
 from docvxqa.experiment.warm_start import WarmUpPages, warm_up, warm_up_pages
 from docvxqa.store.memo import Memo
 from docvxqa.store.tensors import Tensors
@@ -28,6 +28,7 @@ class Trainer:
         recipe = run.recipe
         key = (
             recipe.prior_source,
+            recipe.all_query_tokens,
             recipe.masked_positions,
             recipe.padded_labels,
             recipe.slot_batchnorm,
@@ -36,8 +37,8 @@ class Trainer:
 
         def warmed(_: object) -> list[Tensors]:
             if key not in self.warm_pages:
-                prior_of = prior_lookup(self.priors, recipe.prior_source)
-                self.warm_pages = {key: warm_up_pages(run.reader, self.data.train, prior_of)}
+                prior_of = prior_lookup(self.priors, recipe.prior_source, recipe.all_query_tokens)
+                self.warm_pages = {key: warm_up_pages(training_reader(run), self.data.train, prior_of)}
             warm_up(run.head, self.warm_pages[key], settings, run.seed)
             return [run.head.state_dict()]
 
@@ -49,6 +50,6 @@ class Trainer:
             run.head.load_state_dict(self.warm_head(run, settings))
         if recipe.warm_only:
             return run
-        prior_of = prior_lookup(self.priors, recipe.prior_source)
+        prior_of = prior_lookup(self.priors, recipe.prior_source, recipe.all_query_tokens)
         train(run, settings, self.data.train, self.data.validation, prior_of, progress_file, self.loaders)
         return run

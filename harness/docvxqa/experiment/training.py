@@ -12,20 +12,30 @@ from docvxqa.core.settings import TrainSettings
 from docvxqa.experiment.history import read_log
 from docvxqa.experiment.prefetching import prefetched
 from docvxqa.experiment.runs import Run
-from docvxqa.recipes import gradient_clearing_of, objective_of
+from docvxqa.recipes import gradient_clearing_of, objective_of, wired
 from docvxqa.store.processes import average_across_processes, chunks, from_first_process, my_share, process, progress
 from docvxqa.store.tensors import Tensors, load_if_sound, save_tensors
 from vxqa.example import Example
+from vxqa.reader import Reader
 from vxqa.step import soft_mask
-from vxqa.train import TERMS, PriorOf, Schedule, Step, batch_at, freeze, make_optimiser, mean_losses
+from vxqa.train import TERMS, PriorOf, Schedule, Step, batch_at, freeze, make_optimiser, mean_losses, steps_per_epoch
 
 WATCHED = 2  # validation questions whose masks are kept at every check
 
 
 def schedule_of(run: Run, settings: TrainSettings, examples: int) -> Schedule:
-    steps = min(settings.steps or 2**62, settings.epochs * max(1, examples // settings.batch_size))
+    per_epoch = steps_per_epoch(examples, settings.batch_size, run.recipe.short_batch)
+    steps = min(settings.steps or 2**62, settings.epochs * per_epoch)
+    if run.recipe.plain_optimiser:
+        rate = settings.reader_lr if settings.shared_lr is None else settings.shared_lr
+        return Schedule(steps, rate, rate)
     head_lr = settings.head_lr if run.recipe.starts_warm or settings.cold_lr is None else settings.cold_lr
     return Schedule(steps, head_lr, settings.reader_lr, settings.ramp_steps, settings.decay, settings.clip_norm)
+
+
+def training_reader(run: Run) -> Reader:
+    """The one that lays out the pages for training, which the slip in the header's rows does not reach."""
+    return wired(run.reader, run.recipe.but(header_ratio=False))
 
 
 def new_optimiser(run: Run, schedule: Schedule) -> torch.optim.Optimizer:
@@ -41,7 +51,8 @@ def pass_size(run: Run, settings: TrainSettings) -> int:
 
 def my_step(run: Run, examples: Sequence[Example], size: int) -> Step:
     """This process's share of a batch."""
-    return Step(map(run.reader.prepare, my_share(chunks(examples, size))), len(examples) / process().num_processes)
+    passes = map(training_reader(run).prepare, my_share(chunks(examples, size)))
+    return Step(passes, len(examples) / process().num_processes)
 
 
 def take_steps(
@@ -120,7 +131,7 @@ def train(
 
     @lru_cache(maxsize=1)
     def drawn(step: int) -> list[Example]:
-        return batch_at(step - 1, examples, settings.batch_size, run.seed)
+        return batch_at(step - 1, examples, settings.batch_size, run.seed, run.recipe.short_batch)
 
     @torch.no_grad()
     def take_snapshot(step: int) -> None:
@@ -134,7 +145,7 @@ def train(
         take_snapshot(0)
         run.halfway = weights_now()  # a run of one step has no later half time
     turns = range(start + 1, steps + 1)
-    ahead = prefetched(run.reader, turns, lambda step: my_share(chunks(drawn(step), size)), loaders)
+    ahead = prefetched(training_reader(run), turns, lambda step: my_share(chunks(drawn(step), size)), loaders)
     ready = (
         Step(passes, len(drawn(step)) / process().num_processes) for step, passes in zip(turns, ahead, strict=True)
     )

@@ -19,6 +19,8 @@ def checked(returned: Any, who: str) -> np.ndarray:
         values = np.asarray(returned.detach().double().cpu() if torch.is_tensor(returned) else returned, float)
     except (TypeError, ValueError):
         values = np.empty(0)
+    while values.ndim > 2 and 1 in values.shape:  # as libraries give it, with an axis for the batch or the colour
+        values = values.squeeze(values.shape.index(1))
     if values.ndim != 2 or not values.size:
         kind = f"an array of shape {tuple(returned.shape)}" if hasattr(returned, "shape") else type(returned).__name__
         raise StudyError(f"{who} returned {kind}. It must return a 2-D array of numbers that spans the page.")

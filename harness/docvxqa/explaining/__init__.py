@@ -1,6 +1,8 @@
 """Explain one answer in one document."""
 
-from collections.abc import Iterable, Sequence
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -9,13 +11,14 @@ import numpy as np
 from docvxqa.core.errors import StudyError
 from docvxqa.core.folders import shipped_run, study_root
 from docvxqa.data.pages import Document, checked, open_document
-from docvxqa.data.viewing import View
+from docvxqa.data.viewing import UNSURE, View
 from docvxqa.explaining.explanation import BLANK, SEARCH_ALL, Explanation
 from docvxqa.store.profiles import load_settings
 from PIL import Image
 from vxqa.example import as_words
 
 MAX_QUESTION = 300  # characters
+TURN = threading.Lock()  # neither pdfium, the OCR engine nor the loaded model can serve two threads at once
 
 
 def run_of(profile: str) -> Path:
@@ -31,6 +34,13 @@ def view_of(document: Document, number: int, may_turn: bool) -> View:
     return document.view(number, may_turn)
 
 
+@contextmanager
+def taking_turns() -> Iterator[None]:
+    with TURN:
+        yield
+
+
+@taking_turns()
 def explain(
     page: str | Path | Image.Image | Document,
     question: str,
@@ -88,6 +98,8 @@ def explain(
         return Explanation("", "", 0.0, [], False, " ".join([BLANK, *notes]), view.original.copy(), **asked)  # type: ignore[arg-type]
     if view.angle:
         notes.append(f"The page was turned by {view.angle:g}° against the clock.")
+    if words is None and not trained.reads_only_generated and view.is_doubtful:
+        notes.append(UNSURE)
     reading = read(view.picture, view.words if words is None else as_words(words), question, trained)
     found = reading.explanation(settings.explain_threshold, settings.evaluate.k)
     note = " ".join([found.note, *notes]).strip()

@@ -21,7 +21,7 @@ class Explanation:
     masked_answer: str
     pixel_ratio: float
     boxes: list[PixelBox]
-    survives: bool  # whether the masked page gives the same answer
+    survives: bool  # whether the masked page gives the same value, however it is worded
     note: str
     page: Image.Image = field(repr=False, compare=False)
     page_number: int = 1

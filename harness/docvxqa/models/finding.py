@@ -1,8 +1,10 @@
 """Finds a model's files: shipped with this package, in a folder, or on the hub. Nothing is loaded here."""
 
+import errno
 import json
+import os
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,7 @@ from docvxqa.core.settings import ReaderSettings
 from docvxqa.store.contents import content_hash
 from docvxqa.store.files import file_hash, fingerprint
 from huggingface_hub import hf_hub_download, snapshot_download, try_to_load_from_cache
-from huggingface_hub.errors import GatedRepoError
+from huggingface_hub.errors import GatedRepoError, HfHubHTTPError
 
 HUB_FONT = ("ybelkada/fonts", "Arial.TTF")  # the pretrained Pix2Struct read its questions in this font
 CONFIGS = ["config.json", "adapter_config.json"]
@@ -64,42 +66,69 @@ def is_whole(folder: Path) -> bool:
     return bool(weight_files(folder)) and not missing_shards(folder) and has_vocabulary(folder)
 
 
-def cached_copy(name: str) -> Path | None:
-    found = [try_to_load_from_cache(name, config) for config in CONFIGS]
+def cached_copy(name: str, revision: str | None) -> Path | None:
+    found = [try_to_load_from_cache(name, config, revision=revision) for config in CONFIGS]
     return next((Path(path).parent for path in found if isinstance(path, str)), None)
 
 
-def download(name: str) -> Path:
+def why_not_downloaded(name: str, error: BaseException) -> str:
+    """The hub's client wraps what went wrong in errors of its own."""
+    causes = [error]
+    while cause := causes[-1].__cause__ or causes[-1].__context__:
+        causes.append(cause)
+    again = "and run again: what has arrived is kept."
+    if any(isinstance(cause, GatedRepoError) for cause in causes):
+        return f"Model {name} is gated. Accept its terms at the hub, log in with `hf auth login`, and run again."
+    if any(isinstance(cause, HfHubHTTPError) and cause.response.status_code == 429 for cause in causes):
+        return f"The hub has had too many requests to send {name}. Wait some minutes or log in, {again}"
+    if any(os.strerror(errno.ENOSPC) in str(cause) for cause in causes):
+        return f"The disk is too full for model {name}. Free some space or set HF_HOME to another disk, {again}"
+    return (
+        f"Model {name} is no folder and cannot be downloaded ({type(error).__name__}). Check the name and the "
+        f"network, {again} Offline, first run `make models` where there is a network."
+    )
+
+
+def download(name: str, weights: bool = True) -> Path:
     """A whole copy in the cache is used as it is, so that a study never changes model half-way."""
+    repository, _, revision = name.partition("@")
+    fetch = partial(snapshot_download, repository, revision=revision or None, ignore_patterns="*/*")
     try:
-        if (folder := cached_copy(name)) and is_whole(folder):
+        if (folder := cached_copy(repository, revision or None)) and is_whole(folder):
             return folder
-        folder = Path(snapshot_download(name, allow_patterns=SMALL_FILES, ignore_patterns="*/*"))
-        for patterns in WEIGHT_FILES:  # of the first kind that it has
-            folder = Path(snapshot_download(name, allow_patterns=patterns, ignore_patterns="*/*"))
+        folder = Path(fetch(allow_patterns=SMALL_FILES))
+        for patterns in WEIGHT_FILES if weights else ():  # of the first kind that it has
+            folder = Path(fetch(allow_patterns=patterns))
             if weight_files(folder):
                 break
         return folder
-    except GatedRepoError as error:
-        raise StudyError(
-            f"Model {name} is gated. Accept its terms at the hub, log in with `hf auth login`, and run again."
-        ) from error
     except Exception as error:  # the hub's client passes on its HTTP library's errors
-        cause = f"Model {name} is no folder and cannot be downloaded ({type(error).__name__})"
-        remedy = "Check the name and the network, and run again: what has arrived is kept."
-        raise StudyError(f"{cause}. {remedy} Offline, first run `make models` where there is a network.") from error
+        raise StudyError(why_not_downloaded(name, error)) from error
+
+
+def local_folder(name: str) -> Path | None:
+    return next((folder for folder in (WEIGHTS / name, Path(name).expanduser()) if folder.is_dir()), None)
+
+
+def check_adapter(name: str) -> None:
+    """Before any weights are downloaded."""
+    if not ((local_folder(name) or download(name, weights=False)) / "adapter_config.json").exists():
+        raise StudyError(
+            f"Model {name} is no adapter, and the words reader needs one. Set reader.model to words-adapter or "
+            "receipts-adapter, which are for flan-t5-small, or to a LoRA adapter that you have tuned on a flan-t5."
+        )
 
 
 @cache
 def locate(name: str) -> Model:
-    local = next((folder for folder in (WEIGHTS / name, Path(name).expanduser()) if folder.is_dir()), None)
+    local = local_folder(name)
     folder = local or download(name)
     if not weight_files(folder):
         raise StudyError(f"Model {name} has no weights. Give a hub name, or a folder written by `save_pretrained`.")
     if missing := missing_shards(folder):
         raise StudyError(f"Model {name} lacks {some_of(missing)}. Copy all of it, or run `make models` with a network.")
     hashes = [file_hash(path) for path in sorted(folder.iterdir()) if path.is_file()] if local else None
-    revision = f"{folder.name}@{fingerprint(hashes)}" if local else f"{name}@{folder.name}"
+    revision = f"{folder.name}@{fingerprint(hashes)}" if local else f"{name.partition('@')[0]}@{folder.name}"
     try:
         if (folder / "adapter_config.json").exists():
             base = locate(json.loads((folder / "adapter_config.json").read_bytes())["base_model_name_or_path"])
@@ -128,9 +157,8 @@ def header_font(settings: ReaderSettings) -> Path | None:
     try:
         return Path(hf_hub_download(*HUB_FONT))
     except Exception as error:
-        raise StudyError(
-            f"The header font cannot be downloaded from {HUB_FONT[0]}. Set reader.font to Arial's file."
-        ) from error
+        why = why_not_downloaded(HUB_FONT[0], error)
+        raise StudyError(f"{why} Or set reader.font to Arial's file, which is all that is needed of it.") from error
 
 
 def prior_kind(model: Model) -> str:

@@ -10,7 +10,7 @@ import torch
 import transformers
 from docvxqa.core.errors import StudyError, first_line, some_of
 from docvxqa.core.settings import PriorSettings, ReaderSettings
-from docvxqa.models.finding import Model, has_vocabulary, header_font, locate, prior_kind
+from docvxqa.models.finding import Model, check_adapter, has_vocabulary, header_font, locate, prior_kind
 from docvxqa.models.mini import typeset_patches
 from docvxqa.models.smolvlm import SmolVLMReader
 from docvxqa.models.t5 import PROJECTIONS
@@ -65,6 +65,7 @@ def load_pix2struct(settings: ReaderSettings) -> Pix2StructReader:
     config = transformers.Pix2StructConfig.from_pretrained(files.folder)
     # Without dropout a step depends on its batch alone, so runs resume exactly and agree across processes.
     config.vision_config.dropout_rate = config.vision_config.attention_dropout = config.text_config.dropout_rate = 0.0
+    config.text_config.is_decoder = True  # a saved false would let each token see the later ones
     if config.vision_config.dense_act_fn == "gelu_new":  # the same function in one kernel, which stores far less
         config.vision_config.dense_act_fn = "gelu_pytorch_tanh"
     model = load_weights(transformers.Pix2StructForConditionalGeneration, files, config=config, dtype=torch.float32)
@@ -86,11 +87,8 @@ def load_smolvlm(settings: ReaderSettings, cache: Path | None) -> SmolVLMReader:
 
 
 def load_words(settings: ReaderSettings, cache: Path | None) -> WordReader:
+    check_adapter(settings.model)
     files, dtype = locate(settings.model), torch.bfloat16 if settings.bf16 else torch.float32
-    if files.base is None:
-        raise StudyError(
-            f"Model {settings.model} is no adapter. The words reader needs one, which `make adapter` tunes."
-        )
     model = load_weights(transformers.T5ForConditionalGeneration, files, dtype=torch.float32).requires_grad_(False)
     projections = {name: part for name, part in model.named_modules() if name.rpartition(".")[2] in PROJECTIONS}
     if bare := {name.rpartition(".")[2] for name, part in projections.items() if not hasattr(part, "lora_A")}:
@@ -102,7 +100,7 @@ def load_words(settings: ReaderSettings, cache: Path | None) -> WordReader:
         raise StudyError(f"The base of {settings.model} is no T5 with gated layers. Tune the adapter on a flan-t5.")
     for name, weight in model.named_parameters():  # the adapter trains, so it stays in single precision
         weight.data = weight.data.to(torch.float32 if ".lora_" in name or weight.ndim == 1 else dtype)
-    tokenizer = load_tokenizer(files.base)
+    tokenizer = load_tokenizer(files.base or files)
     memo = Memo(f"{files.revision} {dtype} {cache and package_hash()}", cache)
     return WordReader(model, tokenizer, settings.max_patches, settings.max_answer_tokens, memo)
 

@@ -111,10 +111,16 @@ class SmolVLMReader:
         ids = self.memo(compute, picture, "reply", question, str(self.max_answer_tokens))["ids"]
         return self.processor.tokenizer.decode(ids, skip_special_tokens=True).strip().removesuffix(".")
 
+    def labels(self, answer: str) -> list[int]:
+        tokens = self.processor.tokenizer(f" {answer}", add_special_tokens=False, split_special_tokens=True)
+        return tokens.input_ids[: self.max_answer_tokens]
+
+    def token_count(self, answer: str) -> int:
+        return len(self.labels(answer))
+
     def follow(self, prompt: Prompt, visual: Tensor, answer: str, **options: Any) -> tuple[Tensor, Any]:
         """Teacher forcing: the answer's mean cross-entropy, and the language model's output."""
-        tokens = self.processor.tokenizer(f" {answer}", add_special_tokens=False, split_special_tokens=True)
-        labels = prompt.ids.new_tensor(tokens.input_ids[: self.max_answer_tokens])
+        labels = prompt.ids.new_tensor(self.labels(answer))
         embedded = self.embed(torch.cat([prompt.ids, labels[:-1]]), visual)
         output = self.model.model.text_model(inputs_embeds=embedded, use_cache=False, **options)
         logits = self.model.lm_head(output.last_hidden_state[0, -len(labels) :])

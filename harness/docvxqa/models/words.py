@@ -78,6 +78,9 @@ class WordReader:
         tokens = self.tokenizer(list(answers), split_special_tokens=True)["input_ids"]
         return [ids[: self.max_answer_tokens] for ids in tokens]
 
+    def token_count(self, answer: str) -> int:
+        return len(self.labels([answer])[0])
+
     def encoded(self, texts: Sequence[Tokens]) -> Tensor:
         count = math.ceil(len(texts) * PER_PASS / sum(len(text.ids) for text in texts))
         return torch.cat([self.t5.encode(part) for part in chunks(texts, count)])

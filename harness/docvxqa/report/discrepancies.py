@@ -23,6 +23,7 @@ DISCREPANCIES = {
     "slot-batchnorm": ("The head is an MLP", "Its batch norm has one channel per patch slot"),
     "scorer": ("Accuracy and ANLS", "“none” never scores, and doubled spaces count as errors"),
     "ratio-padding": ("Pixel Ratio is a share of the page", "Padding slots count as page"),
+    "header-ratio": ("The mask covers the page", "At evaluation its first row may count as header, and is then kept"),
     "answer-in-prior": ("", "The training target includes the gold answer's map"),
     "prior-script": ("", "The prior script imports a missing function, and writes no answer maps"),
     "missing-ratios": ("", "The loader needs a file of header sizes that nothing provides"),

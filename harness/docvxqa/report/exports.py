@@ -1,25 +1,18 @@
 """Tables as Markdown and LaTeX, and rows as a workbook."""
 
-import html
 import io
-import re
 from collections.abc import Mapping
 
 import pandas as pd
 import xlsxwriter
 from docvxqa.analysis import COLUMNS
+from docvxqa.core.markup import escaped
 
 SHEET_ROWS = 1_048_575  # Excel's limit, less the header
-MARKUP = re.compile(r"[\\`*|~$]|(?<!\w)_|_(?!\w)|(?<=\])[(\[]")  # an interval's brackets make no link by themselves
 TEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "†": r"$^\dagger$",
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "−": "$-$", "\n": " ",
 }  # fmt: skip
-
-
-def escaped(text: object) -> str:
-    """For Markdown."""
-    return MARKUP.sub(r"\\\g<0>", html.escape(" ".join(str(text).split()), quote=False))
 
 
 def plain_text(table: pd.DataFrame) -> str:

@@ -1,6 +1,6 @@
 """A reference's rows as they ship with the package, and a user's methods set beside them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -26,10 +26,7 @@ def rows_to_ship(folder: Path) -> pd.DataFrame:
 
 
 def shipped_rows(root: Path, profile: str) -> pd.DataFrame:
-    if not (path := root / SUMMARIES / f"{profile}.parquet").exists():
-        names = sorted(other.stem for other in path.parent.glob("*.parquet"))
-        raise StudyError(f"The profile {profile} has no published rows to compare with. Use {' or '.join(names)}.")
-    return read_rows(path)
+    return read_rows(root / SUMMARIES / f"{profile}.parquet")
 
 
 def check_judge(here: pd.DataFrame, published: pd.DataFrame) -> float:
@@ -73,3 +70,13 @@ def comparison(rows: pd.DataFrame, methods: Sequence[str]) -> pd.DataFrame:
                 found = compare(arms[method], arms[rival], metric)
                 lines.append((method, rival, metric, found.value, *found.interval(), found.questions, model))
     return pd.DataFrame(lines, columns=COMPARISON)
+
+
+def constant_maps(rows: pd.DataFrame, methods: Iterable[str]) -> str:
+    """A sentence for each of these methods that gave one value to a whole page."""
+    own = rows[rows.method.isin(list(methods))].drop_duplicates(["method", *QUESTION])
+    return " ".join(
+        f"The map of {method} is constant on {flat.sum()} of {len(flat)} questions, where chance picks its patches."
+        for method, flat in (own.groupby("method").constant_map if "constant_map" in own else ())
+        if flat.any()
+    )

@@ -18,6 +18,11 @@ def captioned(figure: Figure, caption: str) -> Figure:
     return figure
 
 
+def with_listed_names(table: pd.DataFrame, hue: str) -> pd.DataFrame:
+    """matplotlib leaves a name that starts with an underscore out of a legend."""
+    return table.assign(**{hue: table[hue].map(lambda name: f" {name}" if str(name).startswith("_") else name)})
+
+
 def curves(
     table: pd.DataFrame,
     x: str,
@@ -28,6 +33,7 @@ def curves(
     names: Callable[[str], str] | None = None,
 ) -> Figure:
     """One panel per value of `by` and per metric, with bars where the table has intervals."""
+    table = with_listed_names(table, hue)
     groups, style = list(table.groupby(by, sort=False)), looks(list(table[hue].unique()))
     alone = len(groups) == 1
     figure, axes = panels(1, len(ys)) if alone else panels(len(ys), len(groups), sharey="row")
@@ -70,7 +76,7 @@ def bars(
     x: str = "dataset",
     names: Callable[[str], str] | None = None,
 ) -> Figure:
-    ys = [y for y in ys if y in table]
+    table, ys = with_listed_names(table, hue), [y for y in ys if y in table]
     width = min(max(2.6, 0.25 * len(table)), 3.75)  # a wider chart is shrunk to the page, and its labels with it
     figure, axes = panels(1, len(ys), width=width, sharey=True)
     for panel, y in zip(axes[0], ys, strict=True):

@@ -16,6 +16,7 @@ from functools import cache
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from docvxqa.core.errors import StudyError, first_line
 from tqdm import tqdm
 
 if TYPE_CHECKING:
@@ -50,6 +51,19 @@ def telling_if_long(what: str) -> Iterator[None]:
         done.set()
 
 
+def check_device(device: Any) -> None:
+    """torch calls a card available even if it has no kernels for it."""
+    import torch
+
+    try:
+        torch.ones(2, device=device).sum().item()
+    except RuntimeError as error:
+        raise StudyError(
+            f"This torch cannot compute on {device} ({first_line(error)}). Install a build for that card, as "
+            "docs/full-scale.md says, or set CUDA_VISIBLE_DEVICES to nothing for the CPU."
+        ) from error
+
+
 @cache
 def group() -> Any:
     """Shares are uneven, so one process may wait long for another."""
@@ -57,7 +71,9 @@ def group() -> Any:
     from accelerate import PartialState
 
     with telling_if_long("the others to start"):
-        return PartialState(cpu=not torch.cuda.is_available(), timeout=timedelta(hours=24))
+        state = PartialState(cpu=not torch.cuda.is_available(), timeout=timedelta(hours=24))
+    check_device(state.device)
+    return state
 
 
 def process() -> Any:

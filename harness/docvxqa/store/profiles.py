@@ -1,8 +1,10 @@
 """The one loader: a profile's YAML file, then `key=value` overrides, then validation."""
 
 import difflib
+import json
 import re
 import shlex
+import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import reduce
@@ -10,40 +12,13 @@ from itertools import starmap
 from pathlib import Path
 from typing import Any
 
-import yaml
 from docvxqa.core.errors import StudyError
 from docvxqa.core.folders import shipped_run, study_root, template_root
 from docvxqa.core.recipe import EVALUATION_ONLY, stored_recipe
 from docvxqa.core.settings import DATA_SETS, Settings, SplitSizes
 from docvxqa.store.notes import read_notes
+from docvxqa.store.yaml_text import BLANK, parse_yaml
 from pydantic import BaseModel, ValidationError
-
-
-class TextLoader(yaml.SafeLoader):
-    """Leaves every value but null as text, for pydantic to convert by the setting's type. YAML's own guesses
-    make a string of `1e-7`, eight of `010` and a number of a folder named `2025`."""
-
-    yaml_implicit_resolvers = {
-        first: [rule for rule in rules if rule[0].endswith(":null")]
-        for first, rules in yaml.SafeLoader.yaml_implicit_resolvers.items()
-    }
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
-        keys = [key.value for key, _ in node.value]
-        for key, _ in node.value:
-            if keys.count(key.value) > 1:
-                raise yaml.MarkedYAMLError(problem=f"{key.value} is set twice", problem_mark=key.start_mark)
-        return super().construct_mapping(node, deep)
-
-
-def parse_yaml(text: str | bytes, source: object) -> Any:
-    try:
-        return yaml.load(text, TextLoader)
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise StudyError(f"{source}{line}: {error.problem}. Mend the YAML there.") from error
-    except yaml.YAMLError as error:
-        raise StudyError(f"{source} is not UTF-8 text. Save it as UTF-8.") from error
 
 
 def merged(base: Any, changes: Any) -> Any:
@@ -55,6 +30,9 @@ def merged(base: Any, changes: Any) -> Any:
 def nested(key: str, value: Any) -> dict[str, Any]:
     """`train.steps` as `train: {steps: …}`. A data set's own name may hold dots."""
     in_set = re.fullmatch(r"data\.sets\.(.+?)(?:\.([a-z_]+))?", key)
+    if value is BLANK and in_set and not in_set[2]:
+        raise StudyError(f"{key} has nothing after it. Write {{}} for all of its questions, or null to leave it out.")
+    value = None if value is BLANK else value
     for part in reversed(["data", "sets", *filter(None, in_set.groups())] if in_set else key.split(".")):
         value = {part: value}
     return with_recipe_as_section(value)
@@ -73,6 +51,12 @@ def with_recipe_as_section(values: dict[str, Any]) -> dict[str, Any]:
     return values | {"recipe": {"name": values["recipe"]}} if isinstance(values.get("recipe"), str) else values
 
 
+def parent_in(values: dict[str, Any]) -> str | None:
+    """Takes it out of a profile's values."""
+    parent = values.pop("extends", None)
+    return None if parent is None or parent is BLANK else str(parent)
+
+
 def read_profile(name: str, children: Sequence[str] = ()) -> dict[str, Any]:
     folder = (study_root() or template_root()) / "params"
     known = sorted(path.stem for path in folder.glob("*.yaml"))
@@ -83,7 +67,7 @@ def read_profile(name: str, children: Sequence[str] = ()) -> dict[str, Any]:
     values = parse_yaml((folder / f"{name}.yaml").read_bytes(), f"params/{name}.yaml")
     if not isinstance(values, dict):
         raise StudyError(f"params/{name}.yaml must hold `key: value` lines. Compare it with params/smoke.yaml.")
-    parent = values.pop("extends", None)
+    parent = parent_in(values)
     settings = list(dotted(values)) if values else []
     if twice := [key for key, count in Counter(key for key, _ in settings).items() if count > 1]:
         raise StudyError(f"params/{name}.yaml sets {twice[0]} twice. Keep one.")
@@ -92,20 +76,31 @@ def read_profile(name: str, children: Sequence[str] = ()) -> dict[str, Any]:
 
 def split_overrides(text: str) -> list[str]:
     """Split at spaces, except within quotes and brackets: `areas=[0.1, 0.2] k=3` is two."""
+    quoted = re.sub(
+        r"""'[^']*'|"[^"]*"|(\[[^\]]*\])""", lambda part: shlex.quote(part[1]) if part[1] else part[0], text
+    )
     try:
-        return shlex.split(
-            re.sub(r"\[[^\]]*\]", lambda match: re.sub(r"\s*,\s*|\s+", ",", match[0][1:-1].strip()).join("[]"), text)
-        )
+        return shlex.split(quoted)
     except ValueError as error:
         raise StudyError(f"SET={text!r} has an unclosed quote. Close it.") from error
+
+
+def takes_text(key: str) -> bool:
+    """Such as a path, which may start with a bracket."""
+    section, _, name = key.rpartition(".")
+    field = getattr(getattr(Settings(), section, None) if section else Settings(), "__pydantic_fields__", {}).get(name)
+    return field is not None and field.annotation in (str, str | None)
 
 
 def parse_override(override: str) -> dict[str, Any]:
     key, equals, text = override.partition("=")
     if not equals:
         raise StudyError(f"Setting {override!r} has no value. Write it as key=value, without spaces around the =.")
-    value: Any = parse_yaml(text, f"Setting {key}") if text.startswith(("[", "{")) or text == "null" else text
-    return nested(key, value)
+    if text == "null" or takes_text(key) or not text.startswith(("[", "{")):
+        return nested(key, None if text == "null" else text)
+    if text.startswith("[") and "," not in text:
+        text = re.sub(r"(?<=[^\s\[])\s+(?=[^\s\]])", ",", text)
+    return reduce(merged, starmap(nested, dotted(parse_yaml(f"{json.dumps(key)}: {text}", f"Setting {key}"))))
 
 
 def setting_names(model: type[BaseModel] = Settings, prefix: str = "") -> Iterator[str]:
@@ -133,27 +128,37 @@ def explain_fault(error: ValidationError) -> str:
         nearest = [name for name in names if name.endswith(f".{key}")] or difflib.get_close_matches(key, names, 1, 0)
         return f"There is no setting {key!r}. Did you mean {nearest[0]!r}? docs/settings.md lists them all."
     problem = fault["msg"].removeprefix("Value error, ")
-    return f"Setting {key}={fault['input']!r} is refused: {problem}." if key else f"The settings conflict: {problem}."
+    shown = textwrap.shorten(repr(fault["input"]), 200)
+    return f"Setting {key}={shown} is refused: {problem}." if key else f"The settings conflict: {problem}."
 
 
-def inherited_run(profile: str) -> Path:
+def inherited_run(profile: str) -> Path | None:
     """A profile's shipped run, or that of the profile that it extends."""
     while not shipped_run(profile).exists():
         source = (study_root() or template_root()) / "params" / f"{profile}.yaml"
-        if not (profile := parse_yaml(source.read_bytes(), source).get("extends")):
-            raise StudyError("No run is shipped for this profile. Set run to a file from a stage's runs/ folder.")
+        if not (profile := parent_in(parse_yaml(source.read_bytes(), source)) or ""):
+            return None
     return shipped_run(profile)
 
 
-def with_given_run(values: dict[str, Any], profile: str) -> dict[str, Any]:
+def with_given_run(values: dict[str, Any], profile: str, overrides: dict[str, Any]) -> dict[str, Any]:
     """A run brings the reader, recipe and seed that it was trained with. How it is evaluated can still be set."""
     path = inherited_run(profile) if values["run"] == "shipped" else Path(str(values["run"])).expanduser()
+    if path is None:
+        raise StudyError("No run is shipped for this profile. Set run to a file from a stage's runs/ folder.")
     if "recipe" not in (notes := read_notes(path)):
         raise StudyError(f"{path} is not a trained run. Set run to shipped, or to a file from a stage's runs/ folder.")
     stored, asked = stored_recipe(notes["recipe"]), values.get("recipe", {})
     if fixed := set(asked) - set(EVALUATION_ONLY):
         raise StudyError(f"recipe.{min(fixed)} acts in training, and a given run is not trained. Leave it out.")
     reader = {name: notes["reader"].get(name) for name in ("kind", "model", "max_patches", "weights")}
+    # A profile names a reader of its own, which gives way to a file's. The shipped run is meant for that very reader.
+    wanted = (values if values["run"] == "shipped" else overrides).get("reader", {})
+    for name in (name for name in ("kind", "model", "weights") if wanted.get(name, reader[name]) != reader[name]):
+        raise StudyError(
+            f"The run {values['run']} has reader.{name}={reader[name]}, and its mask means nothing to {wanted[name]}. "
+            f"Leave out reader.{name}, or leave out run, so that a mask is trained for that reader."
+        )
     brought = {"reader": reader, "recipe": stored.model_dump() | asked, "train": {"seeds": [notes["seed"]]}}
     return merged(values, brought | {"run": str(path)})
 
@@ -164,7 +169,7 @@ def load_settings(profile: str = "mini", overrides: Sequence[str] = ()) -> Setti
         own = merged(own, {"reader": {"bf16": False}})  # the authors evaluate their weights in fp32
     values = reduce(merged, given, own)
     if values.get("run"):
-        values = with_given_run(values, profile)
+        values = with_given_run(values, profile, reduce(merged, given, {}))
     try:
         return Settings.model_validate(values | {"profile": profile})
     except ValidationError as error:

@@ -2,19 +2,22 @@
 
 from collections.abc import Container, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
+from docvxqa.core.errors import some_of
 from docvxqa.core.recipe import Recipe
 from docvxqa.core.settings import CHANGES_NO_RESULT, SHAPES_NO_RUN
 from docvxqa.data.catalogue import Data
+from docvxqa.data.pages import PageFile
+from docvxqa.data.viewing import UNSURE
 from docvxqa.data.words import words_of
 from docvxqa.experiment.priors import Pages, make_priors, prior_files, read_priors
 from docvxqa.experiment.runs import Run, load_authors_run, load_run, save_run
 from docvxqa.experiment.trainer import Trainer
-from docvxqa.models.finding import locate
+from docvxqa.models.finding import locate, prior_kind
 from docvxqa.models.loading import load_tokenizer
 from docvxqa.models.word_pages import word_page
 from docvxqa.store.code import package_hash, refuse_edited_code
@@ -50,10 +53,20 @@ class PriorCache:
         unreadable = {key: why for about in stored for key, why in about["unreadable"].items()}
         self.stage.save_table("unreadable", pd.DataFrame(unreadable.items(), columns=["question", "why"]))
         notes = [f"Left out of training: {why}" for why in dict.fromkeys(unreadable.values())]
-        if notes := notes + self.too_long(unreadable):
+        if notes := notes + self.too_long(unreadable) + self.doubtful(unreadable):
             self.stage.save_file("notes.txt", "\n".join(notes).encode())
             print(*notes, sep="\n")
         return unreadable
+
+    def doubtful(self, unreadable: Container[str]) -> list[str]:
+        """Of a user's own pages, where the reader or the prior rests on their words."""
+        settings, data = self.stage.plan.settings, self.stage.plan.data
+        if not (settings.reader.traits.reads_words or prior_kind(locate(settings.prior.model)) == "ocr"):
+            return []
+        loaders = [e.load_page for e in (*data.train, *data.validation, *data.test) if e.key not in unreadable]
+        pages = {page for page in loaders if isinstance(page, PageFile) and page.may_turn}
+        names = {page.path.name for page in pages if page.view().is_doubtful}
+        return [f"{some_of(names)}: {UNSURE}"] if names else []
 
     def too_long(self, unreadable: Container[str]) -> list[str]:
         plan = self.stage.plan
@@ -140,7 +153,7 @@ class RunCache:
         self.stage.log.seeds.add(seed)
         assert settings.trains or recipe.training_fields() == settings.recipe.training_fields(), "only one run is given"
         if settings.run:
-            return replace(load_run(Path(settings.run), settings.reader, cache), recipe=recipe)
+            return load_run(Path(settings.run), settings.reader, cache).evaluated_as(recipe)
         if settings.checkpoint:
             return load_authors_run(Path(settings.checkpoint), settings.reader, recipe, settings.train.head_width)
         with self.turn_to_train(self.path(name, recipe, seed)):
@@ -148,8 +161,7 @@ class RunCache:
             wanted = halfway_path(path) if halfway else path
             if load_if_sound(wanted) is None:
                 self.train(recipe, seed, path)
-        run = load_run(self.stage.noted(wanted), settings.reader, cache)
-        return replace(run, recipe=recipe)  # which may be evaluated another way
+        return load_run(self.stage.noted(wanted), settings.reader, cache).evaluated_as(recipe)
 
 
 def halfway_path(run: Path) -> Path:

@@ -21,7 +21,7 @@ def baselines(reader: Reader, prior_of: Callable[[Example], PriorMaps]) -> dict[
 
 
 def todays_rivals(reader: Reader, settings: Settings) -> dict[str, Explainer]:
-    functions, found = rival_functions(settings.prior), {}
+    functions, found = rival_functions(settings.prior), dict[str, Explainer]()
     for name in (name for name in RIVALS if name in settings.evaluate.rivals):
         count = settings.evaluate.slow_questions if name in SLOW_RIVALS else None
         found[name] = replace(from_function(functions[name], name, reader), source="base", questions=count)

@@ -49,7 +49,7 @@ def is_paper_setup(plan: Plan) -> bool:
     whole = settings.data.questions is None and all(
         s.test is None and s.train is None for s in settings.data.sets.values()
     )
-    models = (settings.reader.model, settings.prior.model) == PAPER_MODELS
+    models = tuple(name.partition("@")[0] for name in (settings.reader.model, settings.prior.model)) == PAPER_MODELS
     return (
         settings.profile.startswith("paper-") and models and whole and not (departures(plan) or settings.recipe.changes)
     )

@@ -3,6 +3,7 @@
 import importlib.metadata
 import os
 import platform
+import shutil
 import subprocess
 from datetime import UTC, datetime
 from pathlib import Path
@@ -22,7 +23,7 @@ LIBRARIES = ("docvxqa", "torch", "transformers", "colpali-engine", "accelerate",
 def commit() -> str | None:
     """None for a package that is not run from its own checkout."""
     checkout = PACKAGE.parents[1]
-    if not (checkout / ".git").exists():
+    if not ((checkout / ".git").exists() and shutil.which("git")):
         return None
 
     def git(*arguments: str) -> str:

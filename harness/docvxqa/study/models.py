@@ -59,7 +59,7 @@ class StageModels(StageFolder):
 
     @property
     def prior_of(self) -> Callable[[Example], PriorMaps]:
-        return prior_lookup(self.priors.maps)
+        return prior_lookup(self.priors.maps, all_tokens=self.settings.recipe.all_query_tokens)
 
     def first_of_each_set(self, count: int | None, split: str = "test") -> list[Example]:
         return first_of_each_set(getattr(self.data, split), count)

@@ -1,6 +1,7 @@
 """One profile's run: its settings, questions and folders, and which stages are finished."""
 
 import json
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -92,6 +93,11 @@ class Plan:
     @property
     def reference(self) -> Path:
         return self.root / "outputs" / "reference" / self.settings.profile
+
+    def make_command(self, targets: Sequence[str], overrides: Sequence[str]) -> str:
+        variables = {"PROFILE": self.settings.profile, "OUT": str(self.out), "SET": shlex.join(overrides)}
+        given = [f"{name}={shlex.quote(value.replace('$', '$$'))}" for name, value in variables.items() if value]
+        return " ".join(["make", *targets, *given])
 
     def unfinished(self, stage: str) -> Path:
         """Where a running stage writes, so that a failure leaves its last results as they were."""

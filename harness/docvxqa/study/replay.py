@@ -9,6 +9,7 @@ import pandas as pd
 from docvxqa.analysis.summary import summarise
 from docvxqa.core.errors import StudyError
 from docvxqa.core.folders import find_root
+from docvxqa.core.markup import Sentence
 from docvxqa.core.settings import Settings
 from docvxqa.store.files import file_hash, write_json, write_text
 from docvxqa.store.profiles import load_settings
@@ -19,7 +20,6 @@ from docvxqa.study.plan import MANIFEST, WORK_LOG, Plan, read_manifest
 from docvxqa.study.stages import STAGES, Stage
 from docvxqa.study.work_log import WorkLog
 from docvxqa.study.writing import StageFolder
-from IPython.display import Markdown
 from nbformat import NotebookNode
 
 NOTE = (
@@ -55,7 +55,7 @@ def is_pilot(folder: Path) -> bool:
     return not (folder / "controls").exists() or (has_profile and load_settings(folder.name).pilot)
 
 
-def open_stored(stage: str, folder: str) -> tuple[StoredStage, pd.DataFrame | None, Markdown]:
+def open_stored(stage: str, folder: str) -> tuple[StoredStage, pd.DataFrame | None, Sentence]:
     """`folder` is a profile's. The stage's `table.csv` is made again, with today's intervals."""
     path = find_root() / folder
     manifest = read_manifest(path / stage) or {}
@@ -64,7 +64,7 @@ def open_stored(stage: str, folder: str) -> tuple[StoredStage, pd.DataFrame | No
     rows = study.read_rows(stage) if stage in study.sources else None
     if rows is not None:
         study.save_table("table", summarise(rows))
-    return study, rows, Markdown(manifest.get("setup", ""))
+    return study, rows, Sentence(manifest.get("setup", ""))
 
 
 def from_rows(notebook: NotebookNode, stage: str, folder: str) -> NotebookNode | None:

@@ -7,13 +7,16 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import nbformat
+from docvxqa.analysis.claims import STRESS_SET
 from docvxqa.analysis.paper import read_paper_values
 from docvxqa.core.errors import StudyError, some_of
 from docvxqa.data.sheets import SHAPES
-from docvxqa.models.finding import is_small, locate
+from docvxqa.models.finding import check_adapter, is_small, locate
 from docvxqa.store.files import FORMAT_VERSION, UNFINISHED, write_text
 from docvxqa.store.notes import read_notes
 from docvxqa.store.processes import as_launcher
+from docvxqa.store.profiles import inherited_run
+from docvxqa.store.rows import read_rows
 from docvxqa.store.user_code import user_object
 from docvxqa.study.devices import device_notes
 from docvxqa.study.kernel import Kernel, kernel
@@ -55,6 +58,8 @@ def preflight(plan: Plan) -> None:
     for name, path in {"checkpoint": settings.checkpoint, "reader.weights": settings.reader.weights}.items():
         if path and not Path(path).is_file():
             raise StudyError(f"The checkpoint {path} does not exist. Set {name} to a PyTorch state dict's file.")
+    if settings.reader.traits.reads_words:
+        check_adapter(settings.reader.model)
     for note in [*device_notes(settings), *plan.data.notes]:
         say(note)
     for name in (settings.reader.kind, *settings.evaluate.explainers):
@@ -76,6 +81,18 @@ def preflight(plan: Plan) -> None:
         from docvxqa.experiment.runs import load_authors_run
 
         load_authors_run(Path(settings.checkpoint), settings.reader, settings.recipe, settings.train.head_width)
+
+
+def refuse_unpublished(plan: Plan, overrides: Sequence[str]) -> None:
+    """`make evaluate` pairs with published rows, and there are none for other questions."""
+    path = plan.root / f"params/references/{plan.settings.profile}.parquet"
+    published = {*read_rows(path).dataset, STRESS_SET} if path.exists() else set()
+    if others := set(plan.settings.data.sets) - published:
+        shipped = ["run=shipped"] if plan.settings.trains and inherited_run(plan.settings.profile) else []
+        raise StudyError(
+            f"No rows are published for {some_of(others)} under {plan.settings.profile}. This measures the published "
+            f"methods there, beside yours: {plan.make_command(['table1'], [*overrides, *shipped])}"
+        )
 
 
 def set_aside_older_results(plan: Plan, stage: Stage) -> None:
@@ -172,6 +189,8 @@ def only_run_in(folder: Path) -> Iterator[None]:
 
 @as_launcher()
 def run_stages(plan: Plan, targets: Sequence[str], overrides: Sequence[str]) -> None:
+    if any(stage.pairs for stage in in_order(targets)):
+        refuse_unpublished(plan, overrides)
     preflight(plan)
     plan.folder.mkdir(parents=True, exist_ok=True)
     stages = with_stale_studies(plan, in_order(targets))

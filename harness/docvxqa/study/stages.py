@@ -49,7 +49,7 @@ STAGES = {
             needs=("priors", "train"),
             labelled=lambda settings: settings.controls.questions,
         ),
-        Stage("table1", ("03_table1",), EVALUATION, has_rivals=True, reads_paper=True),
+        Stage("table1", ("03_table1",), EVALUATION, has_rivals=True, reads_paper=True, tells="notes.txt"),
         Stage("table2", ("04_table2",), EVALUATION, trains_more=True, reads_paper=True),
         Stage("table5", ("05_table5",), EVALUATION, reads_paper=True),
         Stage(

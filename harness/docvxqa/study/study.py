@@ -1,7 +1,6 @@
 """What a notebook holds. It measures explainers, with its stage's models and into its stage's folder."""
 
 import os
-import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -11,11 +10,12 @@ from typing import Any, TypeVar
 import pandas as pd
 from docvxqa.core.errors import StudyError
 from docvxqa.core.folders import find_root
+from docvxqa.core.markup import Sentence
 from docvxqa.core.recipe import Recipe
 from docvxqa.data import ocr
 from docvxqa.experiment.evaluator import Arm, Evaluator
 from docvxqa.experiment.explainers import docvxqa, whole_page
-from docvxqa.experiment.priors import prior_name
+from docvxqa.experiment.priors import prior_lookup, prior_name
 from docvxqa.experiment.runs import Run
 from docvxqa.models.finding import is_small
 from docvxqa.recipes import rules_of, wired
@@ -33,7 +33,7 @@ from docvxqa.study.models import StageModels, first_of_each_set
 from docvxqa.study.plan import RUNNING_CODE, RUNNING_STAGE, Plan
 from docvxqa.study.stages import STAGES
 from docvxqa.study.work_log import WorkLog
-from IPython.display import Image, Markdown
+from IPython.display import Image
 from vxqa.evaluate import UNMASKED, Explainer, Measure, Selection
 from vxqa.example import Example
 from vxqa.reader import Reader
@@ -54,14 +54,14 @@ class Study(StageModels):
         return self.plan.unfinished(self.stage) if self.code else self.plan.folder / self.stage
 
     @property
-    def setup(self) -> Markdown:
+    def setup(self) -> Sentence:
         return self.setup_for(self.data.test)
 
-    def setup_for(self, examples: Sequence[Example]) -> Markdown:
+    def setup_for(self, examples: Sequence[Example]) -> Sentence:
         """What ran, in a sentence for each table and chart. The manifest keeps the first."""
         text = describe_setup(self.plan, examples, STAGES[self.stage].training)
         self.log.facts.setdefault("setup", text)
-        return Markdown(text)
+        return Sentence(text)
 
     @property
     def headline(self) -> Selection:
@@ -109,7 +109,8 @@ class Study(StageModels):
         return [result for result, _ in reports]
 
     def baselines(self, recipe: Recipe | None = None) -> dict[str, Explainer]:
-        return baselines(self.base(recipe), self.prior_of)
+        recipe = recipe or self.settings.recipe
+        return baselines(self.base(recipe), prior_lookup(self.priors.maps, all_tokens=recipe.all_query_tokens))
 
     def rivals(self) -> dict[str, Explainer]:
         """The baselines, then today's rivals and the user's own explainers."""
@@ -160,6 +161,8 @@ class Study(StageModels):
         label = " ".join([explainer.method, *map(str, tags.values())])
         arm = Arm(explainer, recipe, reader, judges, measure, about, label)
         examples = first_of_each_set(self.data.test if examples is None else examples, explainer.questions)
+        if recipe.batch_background:  # a page's batch mates count, so they are those of the released code
+            examples = self.data.in_file_order(examples)
         rows = self.evaluator.rows(arm, cases, examples)
         in_sample = (rows.dataset + "/" + rows.question_id).isin([example.key for example in self.sample])
         setting = "".join(f"{key}={value} " for key, value in tags.items()) + rows.setting
@@ -171,9 +174,7 @@ class Study(StageModels):
         return self.plan.sources(STAGES[self.stage])
 
     def needs(self, *stages: str) -> StudyError:
-        variables = {"PROFILE": self.settings.profile, "OUT": str(self.plan.out), "SET": shlex.join(self.overrides)}
-        given = [f"{name}={shlex.quote(value.replace('$', '$$'))}" for name, value in variables.items() if value]
-        command = " ".join(["make", *stages, *given])
+        command = self.plan.make_command(stages, self.overrides)
         return StudyError(f"This notebook reads results that are missing or stale. In {self.plan.root}, run: {command}")
 
     def missing(self, stage: str, name: str) -> StudyError:

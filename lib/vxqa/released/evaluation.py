@@ -1,6 +1,8 @@
 """The released code's post-processing and scores."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,12 +13,19 @@ from vxqa.patches import PATCH_SIZE
 from vxqa.pix2struct import Pix2StructReader, attention_bias
 from vxqa.postprocess import BLANK_VARIANCE, Kept, Maps, Values, components, fill
 from vxqa.reader import Batch
+from vxqa.released.training import header_ratio
 from vxqa.scoring import match
 
 
 def gold_answers(batch: Batch) -> list[str] | None:
     """gold-answer-mask: the head's attention input follows the gold answer."""
     return [example.gold for example in batch.examples]
+
+
+def with_taller_header(grid: Grid) -> Grid:
+    """header-ratio: the header's height over the page's is taken for its share of all rows."""
+    rows = math.ceil(np.float32(grid.rows) * np.float32(header_ratio(grid)))
+    return replace(grid, extra_rows=min(rows, grid.rows - 1) - grid.header_rows)
 
 
 def above_slot_quantile(values: Values, grid: Grid, level: float) -> Kept:

@@ -33,7 +33,8 @@ def matrix_tv(masks: Masks, grids: Sequence[Grid]) -> Loss:
         canvas = mask.new_zeros(height, width)
         canvas[: grid.rows, : grid.cols] = mask[:count].view(grid.rows, grid.cols)
         if count < len(mask):  # padding has ids 0, which index the last cell
-            canvas[-1, -1] = mask[-1]
+            written = mask[count - (count == canvas.numel()) :]  # the last value stays, and all get its gradient
+            canvas[-1, -1] = mask[-1].detach() + (written - written.detach()).sum()
         column_sums = [canvas.diff(dim=axis).abs().sum(0) for axis in (0, 1)]
         losses.append(torch.stack([sums.amax() for sums in column_sums if len(sums)]).sum() / max(count - 1, 1))
     return torch.stack(losses).mean()
@@ -49,11 +50,16 @@ def mask_header_too(masks: Masks, batch: Batch) -> Masks:
     return masks
 
 
-def prior_with_header(question: np.ndarray, answer: np.ndarray, header_share: float) -> np.ndarray:
+def header_ratio(grid: Grid) -> float:
+    """The header's height over that of the page alone."""
+    return grid.header_share / (1 - grid.header_share)
+
+
+def prior_with_header(question: np.ndarray, answer: np.ndarray, ratio: float) -> np.ndarray:
     """Two 8-bit maps added and clipped, on their common part, under a header of ones."""
     height, width = np.minimum(question.shape, answer.shape)
     page = np.minimum(question[:height, :width].astype(int) + answer[:height, :width], 255)
-    return np.pad(page, ((int(header_share * height), 0), (0, 0)), constant_values=255).astype(np.uint8)
+    return np.pad(page, ((int(ratio * height), 0), (0, 0)), constant_values=255).astype(np.uint8)
 
 
 def as_picture(values: np.ndarray) -> np.ndarray:
@@ -74,7 +80,7 @@ def first_grid_prior_loss(masks: Masks, grids: Sequence[Grid], priors: Sequence[
         question, answer = (
             as_picture((255 * part).round().astype(np.uint8)) for part in (prior.question, prior.answer)
         )
-        targets.append(as_picture(prior_with_header(question, answer, grid.header_share)))
+        targets.append(as_picture(prior_with_header(question, answer, header_ratio(grid))))
     return nn.functional.mse_loss(
         fold_with_first_grid(masks, grids), torch.from_numpy(np.stack(targets)).to(masks) / 255
     )
@@ -107,7 +113,8 @@ class QuirkyLoss:
 
 def padded_labels(tokens: list[list[int]], limit: int) -> Labels:
     """padded-labels: every answer is padded to the limit, and the padding is a target."""
-    return torch.tensor([(ids + [PAD] * limit)[:limit] for ids in tokens])
+    cut = [[*ids[:-1][: limit - 1], ids[-1]] for ids in tokens]  # a long one keeps its end token
+    return torch.tensor([ids + [PAD] * (limit - len(ids)) for ids in cut])
 
 
 def without_padding(previous: Labels) -> Tensor:

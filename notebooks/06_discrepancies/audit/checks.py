@@ -258,6 +258,21 @@ def ratio_padding(source: Source) -> Fact | None:
     return None
 
 
+def header_ratio(source: Source) -> Fact | None:
+    data = source.tree(DATA)
+    stored = [value for target, value in assignments(data) if "header_ratio" in words(target)]
+    on_page = [node for node in products(data) if "height" in words(node)]
+    is_of_page = any(isinstance(value, ast.Name) and value.id in words(*on_page) for value in stored)
+    counts = [
+        call
+        for call in calls(source.tree(EVALUATE), "ceil")
+        if "header_ratios" in words(call) and not any(isinstance(n.op, ast.Div) for n in every(call, ast.BinOp))
+    ]
+    return (
+        first(EVALUATE, counts, "a ratio to the page's height is taken for a share of all rows") if is_of_page else None
+    )
+
+
 def answer_in_prior(source: Source) -> Fact | None:
     tree = source.tree(DATA)
     sums = [call for call in calls(tree, "add") if any("_answer." in word for word in words(*origins(tree, call)))]
@@ -365,7 +380,7 @@ CHECKS: dict[str, Callable[[Source], Fact | None]] = {
     for check in (
         decoder_frozen, gamma_beta, gold_answer_mask, no_zero_grad, matrix_l1, matrix_tv, masked_positions,
         header_masked, extra_answer_loss, quantile_threshold, box_ranking, batch_background, first_grid, padded_labels,
-        slot_batchnorm, scorer, ratio_padding, answer_in_prior, prior_script, missing_ratios, lower_case, scheduler,
-        selection, unused_settings, no_baselines, demo_answer,
+        slot_batchnorm, scorer, ratio_padding, header_ratio, answer_in_prior, prior_script, missing_ratios, lower_case,
+        scheduler, selection, unused_settings, no_baselines, demo_answer,
     )
 }  # fmt: skip

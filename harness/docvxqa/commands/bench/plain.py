@@ -39,8 +39,7 @@ def mask_pass(reader: Pix2StructReader, run: Run, batch: Batch, labels: Tensor) 
 
 
 def labels_of(reader: Pix2StructReader, batch: Batch, answers: Sequence[str] = ()) -> Tensor:
-    tokens = reader.tokenizer(list(answers) or [example.gold for example in batch.examples])["input_ids"]
-    return reader.wiring.labels(tokens, reader.max_answer_tokens).to(reader.device)
+    return reader.labels(answers or [example.gold for example in batch.examples])
 
 
 def training_loss(reader: Pix2StructReader, run: Run, batch: Batch, priors: Sequence[PriorMaps]) -> Tensor:
@@ -49,11 +48,9 @@ def training_loss(reader: Pix2StructReader, run: Run, batch: Batch, priors: Sequ
     unmasked = full_pass(reader, batch, labels).loss
     masks = mask_pass(reader, run, batch, labels).sigmoid()
     seen = objective.spare_header(masks, batch)
-    minimality = objective.l1(masks, batch.grids) + objective.total_variation(masks, batch.grids)
-    weighted = objective.minimality_weight * minimality + objective.prior_weight * objective.prior_loss(
-        seen, batch.grids, priors
-    )
-    return objective.unmasked_weight * unmasked + full_pass(reader, batch, labels, seen).loss + weighted
+    answer_loss = full_pass(reader, batch, labels, seen).loss
+    terms = objective.loss(masks, batch.grids, priors, answer_loss, objective.prior_weight, objective.minimality_weight)
+    return terms["total"] + objective.unmasked_weight * unmasked
 
 
 @torch.no_grad()

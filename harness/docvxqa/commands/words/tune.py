@@ -13,6 +13,7 @@ import torch
 import transformers
 from docvxqa.commands.words.curricula import Curriculum, Exam, curricula_of
 from docvxqa.commands.words.lessons import Lesson
+from docvxqa.core.errors import StudyError
 from docvxqa.core.folders import WEIGHTS, is_checkout
 from docvxqa.models.finding import Model, locate
 from docvxqa.models.loading import load_tokenizer, load_weights
@@ -118,6 +119,8 @@ def make_adapter(plan: Plan, curriculum: Curriculum) -> None:
 
 
 def main(plan: Plan, arguments: Namespace) -> None:
+    if plan.settings.reader.traits.reads_words and not (WEIGHTS / plan.settings.reader.model).is_dir():
+        raise StudyError(f"`make adapter` tunes only the shipped adapters, on {BASE}. Leave out reader.model.")
     torch.set_flush_denormal(True)  # as in the study's kernel
     jobs = [partial(make_adapter, plan, curriculum) for curriculum in curricula_of(plan.settings.data)]
     run_in_parallel(jobs, "adapters", worker_count() if len(jobs) > 1 else 1)
