@@ -19,7 +19,8 @@ settings.load_profile("seeded")
 
 ROOT = Path(__file__).parents[1]
 TOGETHER = ("test_browser", "test_lesson", "test_lesson_claims", "test_audit")
-SLOW = ("test_rehearsal", "test_paper_profiles", "test_pipeline", "test_extending", "test_remeasuring", "test_failures")
+# The first test makes the shared study, and the other worker takes the next two files meanwhile.
+FIRST = ("test_rehearsal", "test_controls", "test_failures", "test_extending", "test_remeasuring", "test_pipeline")
 
 
 def make_command(*arguments, folder=ROOT, **environment):
@@ -62,7 +63,9 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.suffix == ".ipynb" or item.path.stem in TOGETHER:
             item.add_marker(pytest.mark.xdist_group(item.path.stem))
-    items.sort(key=lambda item: SLOW.index(item.path.stem) if item.path.stem in SLOW else len(SLOW))
+    items.sort(key=lambda item: FIRST.index(item.path.stem) if item.path.stem in FIRST else len(FIRST))
+    if sharing := [item for item in items if "finished" in getattr(item, "fixturenames", ())]:
+        items.insert(0, items.pop(items.index(sharing[-1])))
 
 
 @pytest.fixture(autouse=True)

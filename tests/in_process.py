@@ -4,6 +4,7 @@ Each run is a fresh fork of one process that has imported the package. Its noteb
 fork. The tests that start `make` itself cover the Makefile, papermill and the kernel.
 """
 
+import gc
 import multiprocessing
 import os
 import sys
@@ -71,6 +72,7 @@ def run_here(arguments, folder, scratch):
     sys.path[:] = [path for path in sys.path if "notebooks" not in Path(path).parts]  # the study has its own
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
+    gc.freeze()  # as the kernel does
     runner.kernel = reports.kernel = shell
     sys.argv = ["docvxqa", *arguments]
     cli.main()

@@ -3,8 +3,13 @@
 import pandas as pd
 import pytest
 from docvxqa.analysis.claims import ClaimContext
+from docvxqa.core.recipe import OBJECTIVES, stored_recipe
 from docvxqa.report.audit import WORDING, grid, what_changes
+from docvxqa.store.notes import read_notes
+from docvxqa.store.profiles import load_settings
 from docvxqa.store.rows import read_rows
+from docvxqa.study.arms import plan_arms
+from docvxqa.study.plan import read_manifest
 from test_verdicts import controls, made_up, rows_for
 
 from audit.conclusions import conclusions_table
@@ -52,6 +57,14 @@ def test_a_study_judges_five_conclusions_under_four_arms_and_prints_the_grid(fin
 
 
 @pytest.mark.parametrize("arm", ["decoder-trains", "gamma-beta", "released"])
-def test_each_arm_has_masks_of_its_own(finished, arm):
-    rows = read_rows(finished / "outputs/smoke/discrepancies/conclusions.parquet").query("setting == 'matched-area'")
-    assert rows[rows.arm == arm].cut.iloc[0] != rows[rows.arm == "corrected"].cut.iloc[0]
+def test_each_arm_has_runs_of_its_own(finished, arm):
+    folder = finished / "outputs/smoke/discrepancies"
+    recipes = [
+        stored_recipe(read_notes(folder / name)["recipe"])
+        for name in read_manifest(folder)["outputs"]
+        if "runs/" in name
+    ]
+    (own,) = [each.recipe for each in plan_arms(load_settings("smoke")) if each.name == arm]
+    assert all(own.but(**objective) in recipes for objective in OBJECTIVES.values())
+    rows = read_rows(folder / "conclusions.parquet")
+    assert set(rows[rows.arm == arm].method) >= {*OBJECTIVES, "docvxqa"}

@@ -22,7 +22,7 @@ def test_relative_attention_as_a_users_own_differs_in_nothing_from_the_reference
     differences = pd.read_csv(folder / "comparison.csv").query("model == 'all'").set_index("rival")
     assert set(differences.index) == set(shipped_rows(ROOT, "mini").method) - {"unmasked-base"}
     assert set(differences.n) == {30}
-    assert (differences.difference["relative-attention"] == 0).all() and (differences.difference["random"] > 0.5).all()
+    assert (differences.difference["relative-attention"] == 0).all() and (differences.low["random"] > 0).all()
     assert r"my\_map" in (folder / "table.tex").read_text() and (folder / "chart.pdf").read_bytes()[:4] == b"%PDF"
 
 

@@ -9,7 +9,7 @@ import sys
 import docvxqa.notebook
 import pandas as pd
 import pytest
-from conftest import ROOT, make, ran, run_study, succeeded
+from conftest import ROOT, ran, run_study, succeeded
 from docvxqa.store.rows import read_rows
 
 PAGE = (ROOT / "docs/extending.md").read_text(encoding="utf-8")
@@ -41,7 +41,7 @@ def test_a_notebook_by_hand_names_the_command_that_lets_it_run(study):
 
     shutil.rmtree(study / "outputs/smoke/controls")
     advice = re.search(r"run: make (.*)", by_hand().stderr)[1]
-    succeeded(make(*shlex.split(advice), folder=study))
+    succeeded(run_study(*shlex.split(advice), folder=study))
     assert re.fullmatch(r"\(-?[\d.]+, -?[\d.]+\)\n", succeeded(by_hand()))
 
 
@@ -76,7 +76,7 @@ def test_one_check_alone_measures_only_its_arms(study):
 def test_two_runs_are_compared_by_settings_and_rows(study):
     assert ran(example(study, "make table5 PROFILE=smoke")) == []
     succeeded(example(study, "OUT=other"))
-    assert re.search(r"recipe.prior_weight +\| 5.0 +\| 1.0", succeeded(example(study, "make compare")))
+    assert re.search(r"recipe.prior_weight +5.0 +1.0", succeeded(example(study, "make compare")))
     found = pd.read_csv(study / "outputs/compare/differences.csv").query(
         "stage == 'table5' and metric == 'Pixel Ratio'"
     )

@@ -237,7 +237,7 @@ def test_a_study_joins_a_reference_only_if_it_tested_the_same_runs(copy):
     for stage in ("table1", "table2", "table5", "discrepancies"):
         shutil.rmtree(plan.folder / stage)
 
-    manifest = plan.reference / "train/manifest.json"
+    manifest = plan.reference / "table1/manifest.json"
     original = manifest.read_text()
     manifest.write_text(json.dumps(json.loads(original) | {"outputs": {"runs/S+M+TI.safetensors": "another"}}))
     with pytest.raises(StudyError, match="other trained runs"):
@@ -254,7 +254,7 @@ def test_a_study_joins_a_reference_only_if_it_tested_the_same_runs(copy):
     "stage, differs, kept",
     [
         ("train", lambda manifest: None, True),
-        ("train", lambda manifest: manifest.update(outputs={"runs/S+M+TI.safetensors": "another"}), False),
+        ("table1", lambda manifest: manifest.update(outputs={"runs/S+M+TI.safetensors": "another"}), False),
         ("table1", lambda manifest: manifest["settings"]["recipe"].update(scorer="released"), False),
     ],
 )

@@ -158,7 +158,7 @@ def test_version_3_arms_get_the_names_of_what_they_do():
         "cold-start",
         "paper",
     ]
-    assert rows.setting.str.split().str[0].equals("arm=" + rows.arm)
+    assert [setting.split()[0] for setting in rows.setting] == list("arm=" + rows.arm)
     pd.testing.assert_frame_equal(rows.drop(columns=["arm", "setting"]), stored.drop(columns=["arm", "setting"]))
 
 

@@ -284,7 +284,8 @@ def test_only_the_deciding_areas_decide():
 def test_the_priors_lead_is_split_by_whether_the_model_was_right():
     rows = rows_for("beats-prior", 0)
     rows.loc[(rows.method == "prior") & (rows.level <= 0.3), "anls"] += 0.4
-    assert re.search(r"is right, \+0.000 .* is wrong, −0.400 ", judge_claim("beats-prior", rows).evidence)
+    apart = {d.label: d.estimate.value for d in judge_claim("beats-prior", rows).differences}
+    assert [apart[f"where the model is {outcome}"] for outcome in ("right", "wrong")] == pytest.approx([0, -0.4])
     table = stated_in("03_table1")["outcome_table"](rows).query("comparison == 'docvxqa − prior' and metric == 'ANLS'")
     assert table.set_index("model").difference.to_dict() == pytest.approx({"right": 0, "wrong": -0.4})
 

@@ -1,7 +1,8 @@
 """Builds the reader and the prior that the settings name."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from copy import deepcopy
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import torch
 import transformers
 from docvxqa.core.errors import StudyError, first_line, some_of
 from docvxqa.core.settings import PriorSettings, ReaderSettings
-from docvxqa.models.finding import Model, check_adapter, has_vocabulary, header_font, locate, prior_kind
+from docvxqa.models.finding import Model, check_adapter, has_vocabulary, header_font, is_small, locate, prior_kind
 from docvxqa.models.mini import typeset_patches
 from docvxqa.models.smolvlm import SmolVLMReader
 from docvxqa.models.t5 import PROJECTIONS
@@ -78,6 +79,19 @@ def load_pix2struct(settings: ReaderSettings) -> Pix2StructReader:
     return Pix2StructReader(model, tokenizer, patch, settings.max_patches, settings.max_answer_tokens, settings.bf16)
 
 
+@lru_cache(maxsize=2)
+def small_pix2struct(settings: ReaderSettings) -> Pix2StructReader:
+    return load_pix2struct(settings)
+
+
+def fresh_pix2struct(settings: ReaderSettings) -> Pix2StructReader:
+    """A study asks for the small one a hundred times, and copying it is several times faster than loading it."""
+    if not is_small(settings) or settings.weights:
+        return load_pix2struct(settings)
+    loaded = small_pix2struct(settings)
+    return deepcopy(loaded, {id(loaded.tokenizer): loaded.tokenizer})
+
+
 def load_smolvlm(settings: ReaderSettings, cache: Path | None) -> SmolVLMReader:
     files, dtype = locate(settings.model), torch.bfloat16 if settings.bf16 else torch.float32
     model = load_weights(transformers.AutoModelForImageTextToText, files, dtype=dtype)
@@ -106,7 +120,7 @@ def load_words(settings: ReaderSettings, cache: Path | None) -> WordReader:
 
 
 LOADERS: dict[str, Callable[[ReaderSettings, Path | None], Reader]] = {  # one for each of `KINDS`
-    "pix2struct": lambda settings, cache: load_pix2struct(settings),
+    "pix2struct": lambda settings, cache: fresh_pix2struct(settings),
     "smolvlm": load_smolvlm,
     "words": load_words,
 }
