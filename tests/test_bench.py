@@ -2,8 +2,10 @@
 
 import pytest
 import tiny
-from docvxqa.commands.bench import trials
+from docvxqa.commands.bench import commands, trials
+from docvxqa.core.errors import StudyError
 from docvxqa.core.recipe import Recipe
+from docvxqa.data.pages import open_document
 
 
 @pytest.fixture(scope="module")
@@ -29,3 +31,15 @@ def test_the_wait_for_data_is_measured_on_the_same_steps(model):
 
 def test_a_large_data_set_opens_without_its_pages(tmp_path):
     assert trials.open_data(tmp_path, 4000).output == 4000
+
+
+@pytest.mark.parametrize("kind", ["generated", "text", "scan"])
+def test_a_timed_document_has_its_pages_and_only_one_kind_has_a_text_layer(tmp_path, kind):
+    document = open_document(commands.document(tmp_path, kind, 3, seed=1)[0])
+    assert document.count() == 3 and bool(document.view().known) == (kind == "text")
+    assert document.page(1) != document.page(2)
+
+
+def test_a_timed_command_that_fails_gives_no_time():
+    with pytest.raises(StudyError, match="A timed command failed"):
+        commands.seconds_for("false")

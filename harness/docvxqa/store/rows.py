@@ -36,6 +36,8 @@ def read_rows(path: Path) -> pd.DataFrame:
     if version == 1 and "setting" in rows:  # these had their numbers in the text alone
         numbers = {name: rows.setting.str.extract(rf"(?:^| ){name}=(\S+)")[0].astype(float) for name in SELECTION}
         rows = rows.assign(**numbers, arm=rows.get("arm", ""))
+    if "setting" in rows and "survives" not in rows:  # the oldest did not measure it
+        rows["survives"] = float("nan")
     if version < 4 and "arm" in rows:
         for old, new in RENAMED_ARMS.items():
             rows.loc[rows.arm == old, "setting"] = rows.setting.str.replace(f"arm={old} ", f"arm={new} ")

@@ -14,6 +14,7 @@ from docvxqa.core.settings import Settings
 from docvxqa.store.files import file_hash, write_json, write_text
 from docvxqa.store.profiles import load_settings
 from docvxqa.study.kernel import Kernel
+from docvxqa.study.labels import WARM_STARTED
 from docvxqa.study.manifest import commit
 from docvxqa.study.notebooks import FROM_ROWS, as_python, notebook_path, read_notebook, tags_of
 from docvxqa.study.plan import MANIFEST, WORK_LOG, Plan, read_manifest
@@ -64,7 +65,10 @@ def open_stored(stage: str, folder: str) -> tuple[StoredStage, pd.DataFrame | No
     rows = study.read_rows(stage) if stage in study.sources else None
     if rows is not None:
         study.save_table("table", summarise(rows))
-    return study, rows, Sentence(manifest.get("setup", ""))
+    # Earlier releases said less of what ran.
+    setup = manifest.get("setup") or "Reader: {reader}. Prior: {prior}.".format(**manifest["models"])
+    setup = setup.replace(WARM_STARTED, "")
+    return study, rows, Sentence(f"{setup} {WARM_STARTED}" if settings.recipe.warm_start else setup)
 
 
 def from_rows(notebook: NotebookNode, stage: str, folder: str) -> NotebookNode | None:

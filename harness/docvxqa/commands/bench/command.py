@@ -1,19 +1,18 @@
 """Runs the trials, checks that both sides agree, and writes bench.csv."""
 
-import multiprocessing
 import tempfile
 from argparse import Namespace
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import psutil
 import torch
 from docvxqa.commands.bench import trials
+from docvxqa.commands.bench.commands import commands
+from docvxqa.commands.bench.trials import Line, alone
 from docvxqa.commands.bench.workload import save_random_pix2struct
 from docvxqa.core.errors import StudyError
 from docvxqa.core.recipe import Recipe
@@ -25,12 +24,6 @@ from docvxqa.study.plan import Plan
 
 PATCHES = 2048
 BASELINE_MEMORY = 19e9  # what the plain training step needs at that size
-Line = tuple[str, float, float, str, str]  # name, baseline, ours, unit, what was compared
-
-
-def alone(trial: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(trial, *arguments, **options).result()
 
 
 def training(model: Path) -> Iterator[Line]:
@@ -99,6 +92,7 @@ GROUPS: dict[str, Callable[[Path], Iterator[Line]]] = {
     "data-wait": waiting,
     "bf16": precision,
     "scale": scaling,
+    "commands": commands,
 }
 
 
@@ -108,7 +102,7 @@ def main(plan: Plan, arguments: Namespace) -> None:
         raise StudyError(f"There is no benchmark {min(unknown)!r}. Choose ONLY from {', '.join(GROUPS)}.")
     lines: list[Line] = []
     with tempfile.TemporaryDirectory() as scratch:
-        if set(only or GROUPS) - {"scale", "data-wait"}:
+        if set(only or GROUPS) - {"scale", "data-wait", "commands"}:
             alone(save_random_pix2struct, Path(scratch))  # a child inherits its parent's peak memory
         for name in only or GROUPS:
             print(f"Measuring {name}", flush=True)

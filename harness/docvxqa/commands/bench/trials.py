@@ -1,7 +1,10 @@
 """The work that is timed. Each trial runs in a process of its own, so that its peak memory is its own."""
 
 import json
+import multiprocessing
 import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -34,6 +37,14 @@ PRIOR = PriorMaps(np.eye(32) / 2, np.eye(32)[::-1] / 2)
 SCHEDULE = Schedule(steps=1, head_lr=1e-7, reader_lr=1e-7)
 # Boxes on a random model's mask would cover next to nothing, so Table 5's eleven values stand in as eleven areas.
 SWEEP = [Selection(area=float(area)) for area in np.linspace(0.2, 0.4, 11)]
+
+
+Line = tuple[str, float, float, str, str]  # name, baseline, ours, unit, what was compared
+
+
+def alone(trial: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(trial, *arguments, **options).result()
 
 
 @dataclass(frozen=True)
