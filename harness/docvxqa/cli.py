@@ -1,6 +1,8 @@
 """The `docvxqa` command. Imports wait until a command needs them, so that mistakes are told quickly."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import json
 import os
@@ -148,6 +150,8 @@ def errors_in_one_line() -> Iterator[None]:
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # imports and tables make millions of objects that stay, and each sweep walks them all
+    atexit.register(gc.freeze)
     with errors_in_one_line():
         arguments = parser().parse_args()
         arguments.command(arguments)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 from docvxqa.analysis.differences import difference, differences_table, signed
 from docvxqa.analysis.paper_tables import papers_lines
-from docvxqa.core.columns import ARM, METRICS, QUESTION
+from docvxqa.core.columns import ARM, METRICS
 from docvxqa.core.errors import StudyError
 from docvxqa.report.exports import plain_text
 from docvxqa.store.rows import read_rows, write_csv
@@ -52,7 +52,7 @@ def paired_differences(first: Path, second: Path, stage: str) -> pd.DataFrame:
     if stage.startswith("table"):
         papers = list(papers_lines(rows[0], int(stage[-1]))[ARM].itertuples(index=False, name=None))
     arms = [arm for arm in dict.fromkeys([*papers, *a]) if arm in b and arm[-1] != "none"]
-    arms = [arm for arm in arms if len(a[arm][QUESTION].merge(b[arm][QUESTION]))]
+    arms = [arm for arm in arms if set(a[arm].question_id) & set(b[arm].question_id)]
     names = pd.DataFrame([(stage, *arm, arm in papers) for arm in arms], columns=["stage", *ARM, "in_paper"])
     tables = [differences_table([difference("", a[arm], b[arm], metric) for arm in arms]) for metric in METRICS]
     return pd.concat(names.join(table) for table in tables).drop(columns="comparison", errors="ignore")

@@ -16,7 +16,7 @@ from docvxqa.data.generated import GENERATED, generated_examples
 from docvxqa.data.pages import PageFile
 from docvxqa.data.pfl import read_pfl
 from docvxqa.data.splits import Splits, hold_out, sample, split_in_three
-from docvxqa.data.user_questions import MOST_CHARACTERS, from_function, questions_file, read_questions
+from docvxqa.data.user_questions import MOST_CHARACTERS, from_function, questions_and_notes, questions_file
 from vxqa.example import SPLITS, Example, Split
 
 # The reader, the part to train on and the part to report on. DocVQA's test answers are hidden.
@@ -75,7 +75,9 @@ def user_splits(name: str, settings: DataSettings, notes: list[str]) -> Splits:
         raise StudyError(
             f"The data set {name!r} is not one of {built_in}. Give DATA=<folder> that holds {name}/questions.csv."
         )
-    return read_questions(name, table, notes)
+    splits, told = questions_and_notes(name, table)
+    notes += told
+    return splits
 
 
 def published_splits(name: str, settings: DataSettings, training: bool, notes: list[str]) -> Splits | None:

@@ -4,13 +4,14 @@ import os
 import re
 from collections import defaultdict
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from docvxqa.core.errors import StudyError
 from docvxqa.data.answers import accepted_answers
 from docvxqa.data.pages import PageFile, on_disk, open_document
 from docvxqa.data.splits import Splits
+from docvxqa.store.contents import content_hash
 from docvxqa.store.files import fingerprint
 from docvxqa.store.tables import read_table
 from docvxqa.store.user_code import blaming, user_object
@@ -83,6 +84,17 @@ def read_questions(name: str, path: Path, notes: list[str] | None = None) -> Spl
         load = PageFile(located(page)[1], number, may_turn=True)
         splits[split_of[document_of[page]]].append(Example(name, *names, question, tuple(sorted(set(accepted))), load))  # type: ignore[index]
     return splits
+
+
+@lru_cache(maxsize=8)
+def remembered_questions(name: str, path: Path, place_and_content: tuple[Path, str]) -> tuple[Splits, list[str]]:
+    notes: list[str] = []
+    return read_questions(name, path, notes), notes
+
+
+def questions_and_notes(name: str, path: Path) -> tuple[Splits, list[str]]:
+    """Each notebook of a run opens the table anew, and a large one takes seconds to read."""
+    return remembered_questions(name, path, (path.resolve(), content_hash(path)))
 
 
 def from_function(setting: str) -> Splits:

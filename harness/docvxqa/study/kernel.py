@@ -11,14 +11,11 @@ from queue import Empty
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import papermill
 from docvxqa.core.errors import StudyError, first_line
 from jupyter_client.blocking.client import BlockingKernelClient
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from jupyter_core.utils import run_sync
-from nbclient.exceptions import DeadKernelError
-from nbformat import NotebookNode
 
 # Progress bars go to the kernel's own stderr, which must reach the terminal.
 KERNEL_FLAGS = ["--IPKernelApp.capture_fd_output=False", "--HistoryManager.enabled=False", "--log-level=ERROR"]
@@ -28,10 +25,11 @@ KERNEL_FLAGS = ["--IPKernelApp.capture_fd_output=False", "--HistoryManager.enabl
 STARTUP = """
 import gc; gc.disable()
 import torch; torch.set_flush_denormal(True)
-import docvxqa.notebook; gc.freeze(); gc.enable()
+import docvxqa.notebook; gc.freeze(); gc.set_threshold(100_000); gc.enable()
 """
 KEPT = "and run the same command again: finished work is kept."
 LESS_MEMORY = f"Lower evaluate.masks_per_pass and train.pass_size, or set OMP_NUM_THREADS=1 for one worker, {KEPT}"
+KILLED = f"The kernel was killed, most likely for lack of memory. {LESS_MEMORY}"
 
 
 def in_one_line(name: str, message: str) -> str | None:
@@ -67,22 +65,25 @@ class Kernel:
                 reply = self.client.get_shell_msg(timeout=1)
                 if reply["parent_header"]["msg_id"] == request:
                     return raise_if_failed(reply["content"], code)
-        raise DeadKernelError
+        raise StudyError(KILLED)
 
     def wait_for_everyone(self) -> None:
         if int(os.environ.get("WORLD_SIZE", 1)) > 1:
             self.execute("from docvxqa.store.processes import wait_for_everyone; wait_for_everyone()")
 
-    def run_notebook(
-        self, notebook: NotebookNode, parameters: dict[str, Any], variables: Mapping[str, str] = {}
-    ) -> NotebookNode:
+    def run_notebook(self, notebook: Any, parameters: dict[str, Any], variables: Mapping[str, str] = {}) -> Any:
         """Its executed copy. Each notebook starts from an empty namespace."""
+        import papermill  # slow to import
+        from nbclient.exceptions import DeadKernelError
+
         self.execute(f"import os; os.environ.update({dict(variables)!r}); get_ipython().reset(new_session=True)")
         try:
             options = {"km": self.manager, "progress_bar": False, "autosave_cell_every": 0}
             return papermill.execute_notebook(notebook, None, parameters, **options)
         except papermill.PapermillExecutionError as error:
             raise failure(error.ename, error.evalue, error.traceback, error.source) from None
+        except DeadKernelError as error:
+            raise StudyError(KILLED) from error
 
 
 def failure(name: str, message: str, traceback: list[str], code: str) -> Exception:
@@ -110,8 +111,6 @@ def kernel() -> Iterator[Kernel]:
         shared = Kernel(manager)
         try:
             yield shared
-        except DeadKernelError as error:
-            raise StudyError(f"The kernel was killed, most likely for lack of memory. {LESS_MEMORY}") from error
         finally:
             if shared.client:
                 shared.client.stop_channels()

@@ -20,7 +20,7 @@ from docvxqa.store.contents import kept_in
 from docvxqa.store.files import check_version, file_hash, fingerprint
 from docvxqa.store.notes import read_notes
 from docvxqa.store.user_code import cache_key
-from docvxqa.study.notebooks import notebook_hash, notebook_path, read_notebook
+from docvxqa.study.notebooks import notebook_hash, notebook_path
 from docvxqa.study.stages import FIDELITY, STAGES, Stage
 from docvxqa.study.upstream import RECORD, source_hashes
 from vxqa.example import SPLITS, Example
@@ -194,7 +194,7 @@ class Plan:
     def code(self, stage: Stage) -> dict[str, str]:
         """By file: the stage's notebooks, and all the code that any stage may use."""
         paths = map(notebook_path, stage.notebooks)
-        hashes = {path.as_posix(): notebook_hash(read_notebook(self.root / path)) for path in paths}
+        hashes = {path.as_posix(): notebook_hash(self.root / path) for path in paths}
         with kept_in(self.page_hashes):
             hashes |= code_hashes(LIBRARY, PACKAGE, self.root / "notebooks", measuring=False)
         if stage.reports:

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
-import nbformat
 from docvxqa.analysis.claims import STRESS_SET
 from docvxqa.analysis.paper import read_paper_values
 from docvxqa.core.errors import StudyError, some_of
@@ -21,7 +20,7 @@ from docvxqa.store.user_code import user_object
 from docvxqa.study.devices import device_notes
 from docvxqa.study.kernel import Kernel, kernel
 from docvxqa.study.manifest import provenance, write_manifest
-from docvxqa.study.notebooks import measuring_hash, notebook_path, read_notebook
+from docvxqa.study.notebooks import measuring_hash, notebook_path, notebook_text, read_notebook
 from docvxqa.study.plan import (
     MANIFEST,
     RUNNING_CODE,
@@ -131,7 +130,7 @@ def run_notebooks(plan: Plan, stage: Stage, overrides: Sequence[str], shared_ker
                 raise StudyError(f"{notebook_path(name)} stopped early. Its last cell must call `study.finish()`.")
             log.add(WorkLog.read(folder / WORK_LOG))
             (folder / WORK_LOG).unlink()
-            write_text(folder / notebook_path(name).name, nbformat.v4.writes(executed))
+            write_text(folder / notebook_path(name).name, notebook_text(executed))
             log.files.add(notebook_path(name).name)
     shared_kernel.wait_for_everyone()
     return log
