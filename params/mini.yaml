@@ -9,6 +9,7 @@ train:  # the rates and the clipping are chosen by Eq. 3 on validation pages
   steps: 150
   reader_lr: 1e-5
   head_lr: 8e-3
+  shared_lr: 1e-4  # for `released`, which has one rate
   decay: true
   clip_norm: 2
   checks: 3

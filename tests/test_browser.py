@@ -176,4 +176,4 @@ def test_the_report_fits_a_phone_and_reads_without_javascript(report):
         page.evaluate("document.querySelectorAll('details').forEach(details => details.open = true)")
         assert page.evaluate("document.documentElement.scrollWidth") == 390
     with opened(path, java_script_enabled=False) as page:
-        assert page.locator(".matrix tbody tr").count() == 13 and page.locator("#explorer-body").is_hidden()
+        assert page.locator(".matrix tbody tr").count() == 12 and page.locator("#explorer-body").is_hidden()

@@ -60,11 +60,11 @@ def test_a_study_judges_five_conclusions_under_four_arms_and_prints_the_grid(fin
 def test_each_arm_has_runs_of_its_own(finished, arm):
     folder = finished / "outputs/smoke/discrepancies"
     recipes = [
-        stored_recipe(read_notes(folder / name)["recipe"])
+        stored_recipe(read_notes(folder / name)["recipe"]).training_fields()
         for name in read_manifest(folder)["outputs"]
         if "runs/" in name
     ]
     (own,) = [each.recipe for each in plan_arms(load_settings("smoke")) if each.name == arm]
-    assert all(own.but(**objective) in recipes for objective in OBJECTIVES.values())
+    assert all(own.but(**objective).training_fields() in recipes for objective in OBJECTIVES.values())
     rows = read_rows(folder / "conclusions.parquet")
     assert set(rows[rows.arm == arm].method) >= {*OBJECTIVES, "docvxqa"}

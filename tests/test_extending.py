@@ -10,6 +10,7 @@ import docvxqa.notebook
 import pandas as pd
 import pytest
 from conftest import ROOT, ran, run_study, succeeded
+from docvxqa.core.columns import ARM
 from docvxqa.store.rows import read_rows
 
 PAGE = (ROOT / "docs/extending.md").read_text(encoding="utf-8")
@@ -80,8 +81,9 @@ def test_two_runs_are_compared_by_settings_and_rows(study):
     found = pd.read_csv(study / "outputs/compare/differences.csv").query(
         "stage == 'table5' and metric == 'Pixel Ratio'"
     )
-    a, b = (pd.read_csv(study / out / "smoke/table5/table.csv").pixel_ratio for out in ("outputs", "other"))
-    assert found.difference.tolist() == pytest.approx((a - b).tolist(), abs=1e-8)
+    a, b = (pd.read_csv(study / out / "smoke/table5/table.csv", index_col=ARM) for out in ("outputs", "other"))
+    expected = (a.pixel_ratio - b.pixel_ratio).to_dict()
+    assert found.set_index(ARM).difference.to_dict() == pytest.approx(expected, abs=1e-8)
 
 
 @pytest.mark.parametrize("part, name, count", [("shop", "shop", 2), ("sources:sample", "sources:sample", 1)])

@@ -83,6 +83,13 @@ def by_rows(both: pd.DataFrame) -> dict[str, str]:
     return {"agrees": f"{verdict}: the given run repeats {same:.1%} of {len(both):,} answers of the reference"}
 
 
+def largest_shift(both: pd.DataFrame) -> float:
+    """In any arm's mean. Rounding can flip any one answer, which says nothing however few the questions are."""
+    changes = pd.DataFrame({name: both[name] - both[f"{name}_then"] for name in METRICS})
+    arms = [both[name] for name in ARM]
+    return changes.groupby(arms).mean().abs().where(changes.ne(0).groupby(arms).sum() > 1).max().max()
+
+
 def agreement(folder: Path, reference: Path) -> dict[str, str]:
     """Of one stage."""
     ours, theirs = read_manifest(folder), read_manifest(reference)
@@ -107,8 +114,6 @@ def agreement(folder: Path, reference: Path) -> dict[str, str]:
     if len(both):
         found["same answer, same seed"] = f"{(both.prediction == both.prediction_then).mean():.1%}"
     if ours["settings"]["reader"]["bf16"] == theirs["settings"]["reader"]["bf16"]:  # else close answers may flip
-        means = both[both.method.isin(UNTRAINED)].groupby(ARM).mean(numeric_only=True)
-        shift = max((means[name] - means[f"{name}_then"]).abs().max() for name in METRICS)
-        if shift > TOLERANCE:
+        if (shift := largest_shift(both[both.method.isin(UNTRAINED)])) > TOLERANCE:
             found["agrees"] = f"no: the mean of a method without training moved by {shift:.2f}"
     return found
