@@ -3,9 +3,9 @@ reader: {kind: words, model: receipts-adapter, max_patches: 400, max_answer_toke
 prior: {model: sentence-transformers/all-MiniLM-L6-v2, pages_per_file: 50, cells: 20, exact_amounts: true}
 data:
   sets:
-    cord: {train: 400, validation: 60, test: 480}  # validation and test take one question from each receipt
+    cord: {train: 400, validation: 60, test: 463}  # validation and test take one question from each receipt
 train:
-  seeds: [0, 1, 2, 3, 4, 5]
+  seeds: [10, 11, 12, 13, 14, 15]
   objectives: [S+M+TI]
   steps: 80
   batch_size: 3
@@ -23,5 +23,11 @@ evaluate:
   slow_questions: 100
 controls: {questions: 150, area: 0.2, giveaway: true}  # the labels and the value fill up to a tenth of such a page
 discrepancies: {train: named}
-fidelity: {second_judge: receipts-lax-adapter, questions: 480, train: false, causal_rivals: [raw-attention], randomised: [1.0]}
+fidelity:
+  second_judge: receipts-lax-adapter
+  pixel_judge: HuggingFaceTB/SmolVLM-256M-Instruct
+  questions: 463
+  train: false
+  causal_rivals: [raw-attention]
+  randomised: [1.0]
 explain: {threshold: 0.97}

@@ -14,6 +14,7 @@ import nbformat
 import pandas as pd
 import psutil
 import pytest
+import tiny
 from conftest import ROOT, make, make_command, ran, run_study, succeeded, wait_for
 from docvxqa import cli
 from docvxqa.analysis import QUESTIONS
@@ -442,3 +443,13 @@ def test_an_explainer_that_fails_leaves_the_last_results(copy):
     result = run_study("table1", "PROFILE=smoke", "SET=evaluate.explainers=[mine:f]", folder=copy)
     assert result.returncode and "ZeroDivisionError" in result.stderr and "finished work is kept" in result.stderr
     assert read_manifest(folder) == before and not altered_outputs(folder)
+
+
+def test_a_reader_of_pixels_is_a_third_judge_on_fewer_questions(copy):
+    given = f"SET=fidelity.pixel_judge={tiny.idefics(copy / 'smol')} fidelity.pixel_questions=2"
+    succeeded(run_study("fidelity/judge", "PROFILE=smoke", given, folder=copy))
+    rows = read_rows(copy / "outputs/smoke/fidelity/judge/rows.parquet").query("judge == 'pixels'")
+    methods = ["unmasked-base", "evidence", "answer-alone", "docvxqa", "raw-attention", "relative-attention"]
+    assert rows.method.value_counts().to_dict() == dict.fromkeys([*methods, "prior-said"], 2)
+    leads = pd.read_csv(copy / "outputs/smoke/fidelity/judge/leads.csv")
+    assert leads.comparison.str.startswith("Raw attention").sum() == 3

@@ -25,7 +25,7 @@ ENTITIES = [
 ]
 
 
-def write_receipts(folder, number):
+def write_receipts(folder, number, twins=False):
     ids, document, entities = count(), [], []
     for kind, segments in ENTITIES:
         own = [
@@ -36,7 +36,8 @@ def write_receipts(folder, number):
         entities.append({"label": kind, "word_idx": [letter["id"] for letters in own for letter in letters]})
     folder.mkdir(parents=True)
     for name in range(number):
-        (folder / f"train_{name}.json").write_text(json.dumps({"document": document, "label_entities": entities}))
+        own = [{"words": [{"id": -1, "text": "#" if twins else f"#{name}", "box": [100, 260, 140, 280]}]}]
+        (folder / f"train_{name}.json").write_text(json.dumps({"document": document + own, "label_entities": entities}))
 
 
 @pytest.fixture
@@ -58,6 +59,12 @@ def test_the_four_parts_share_no_receipt(tmp_path):
     parts = [{e.document_id for e in split} for split in (data.train, data.validation, data.test)]
     parts.append({receipt.name for receipt in cord.read_receipts(tmp_path / "cord") if receipt.part == "tuning"})
     assert all(parts) and sum(map(len, parts)) == len(set().union(*parts)) == 80
+
+
+def test_a_test_receipt_with_a_twin_in_another_part_is_left_out(tmp_path):
+    write_receipts(tmp_path / "jsons", 40, twins=True)
+    splits = cord.cord_splits(tmp_path)
+    assert splits["train"] and not splits["test"]
 
 
 def test_a_damaged_receipt_is_named(tmp_path):

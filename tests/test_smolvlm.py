@@ -9,6 +9,7 @@ import torch
 from docvxqa.commands.bench.workload import EXAMPLE
 from docvxqa.core.settings import ReaderSettings
 from docvxqa.models.loading import load_reader
+from docvxqa.models.pixel_judge import PixelJudge
 from docvxqa.models.smolvlm import Prompt, picture_of
 from docvxqa.models.smolvlm_kernels import PackedLinear, has_kernels, speed_up
 from PIL import Image
@@ -91,3 +92,16 @@ def test_the_faster_tower_is_as_exact_as_the_librarys(settings, dtype, most):
     expected = exact.double()(tile.double()).last_hidden_state
     errors = [(tower(tile.to(dtype)).last_hidden_state - expected).norm() / expected.norm() for tower in (plain, fast)]
     assert errors[1] < 1.5 * errors[0] < most
+
+
+def test_as_a_judge_it_sees_one_tile_with_only_the_kept_patches(settings, reader, examples, monkeypatch):
+    judge, batch, seen = PixelJudge.of(load_reader(settings)), reader.prepare(examples[:1]), []
+    see = judge.reader.see
+    monkeypatch.setattr(judge.reader, "see", lambda tile: seen.append(tile) or see(tile))
+    (grid,), (box,) = batch.grids, examples[0].answer_boxes
+    judge.answer(batch, torch.from_numpy(grid.to_slots(grid.coverage([box]), reader.slots))[None])
+    (tile,) = seen
+    rows, cols = (tile[0] < tile.max()).nonzero().T / 512
+    width, height = 1 / grid.cols, 1 / grid.page_shape[0]
+    assert box[0] - width <= cols.min() < cols.max() <= box[2] + width
+    assert box[1] - height / 2 <= rows.min() < rows.max() <= box[3] + height / 2

@@ -189,6 +189,8 @@ class FidelitySettings(Section):
     minimality_weights: Weights = [0.1, 0.5, 5.0]
     ks: Counts = [1, 2, 3, 5, 10]
     second_judge: str | None = None
+    pixel_judge: str | None = None
+    pixel_questions: PositiveInt = 200
 
 
 class ExplainSettings(Section):

@@ -58,6 +58,11 @@ class Receipt:
     def part(self) -> str:
         return next(part for part, end in PARTS.items() if unit_hash(self.name) < end)
 
+    @property
+    def wording(self) -> tuple[str, ...]:
+        """Two photographs of one receipt share this."""
+        return tuple(sorted(word.text for word in self.page.shown))
+
     def of_kind(self, kind: str) -> list[tuple[Word, ...]]:
         return [words for own, words in self.entities if own == kind and words]
 
@@ -166,6 +171,8 @@ def read_receipts(folder: Path) -> list[Receipt]:
 
 
 def cord_splits(folder: Path) -> Splits:
-    """The receipts on which the reader was tuned are in none of them."""
+    """The receipts on which the reader was tuned are in none of them. Nor is a test receipt with a twin elsewhere."""
     receipts = read_receipts(folder)
+    elsewhere = {receipt.wording for receipt in receipts if receipt.part != "test"}
+    receipts = [receipt for receipt in receipts if receipt.part != "test" or receipt.wording not in elsewhere]
     return {split: [e for receipt in receipts if receipt.part == split for e in questions(receipt)] for split in SPLITS}

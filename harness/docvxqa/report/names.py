@@ -37,7 +37,13 @@ IN_SENTENCES = {
     "answer-lookup": "the answer look-up",
     "prior-said": "the prior of the model's own answer",
 }
-JUDGES = {"base": "the base model", "trained": "the trained model", "second": "the second judge", "none": "nobody"}
+JUDGES = {
+    "base": "the base model",
+    "trained": "the trained model",
+    "second": "the second judge",
+    "pixels": "the reader of pixels",
+    "none": "nobody",
+}
 SET_NAMES = {"docvqa": "DocVQA", "funsd": "forms (FUNSD)", "pfl": "PFL-DocVQA", "cord": "shop receipts (CORD-r)"}
 READERS = {
     "mini-reader-2": "small stand-in models",

@@ -113,7 +113,7 @@ def agreement(folder: Path, reference: Path) -> dict[str, str]:
         found = by_claims(folder, reference)
     if len(both):
         found["same answer, same seed"] = f"{(both.prediction == both.prediction_then).mean():.1%}"
-    if ours["settings"]["reader"]["bf16"] == theirs["settings"]["reader"]["bf16"]:  # else close answers may flip
-        if (shift := largest_shift(both[both.method.isin(UNTRAINED)])) > TOLERANCE:
-            found["agrees"] = f"no: the mean of a method without training moved by {shift:.2f}"
+    same_precision = ours["settings"]["reader"]["bf16"] == theirs["settings"]["reader"]["bf16"]  # else answers flip
+    if same_precision and (shift := largest_shift(both[both.method.isin(UNTRAINED)])) > TOLERANCE:
+        found["agrees"] = f"no: the mean of a method without training moved by {shift:.2f}"
     return found

@@ -9,10 +9,12 @@ from functools import cached_property
 import pandas as pd
 from docvxqa.analysis.claims import STRESS_SET
 from docvxqa.core.recipe import Recipe
+from docvxqa.core.settings import ReaderSettings
 from docvxqa.data.catalogue import Data
 from docvxqa.experiment.priors import prior_lookup
 from docvxqa.experiment.runs import Run
-from docvxqa.models.loading import load_reader
+from docvxqa.models.loading import load_reader, load_smolvlm
+from docvxqa.models.pixel_judge import PixelJudge
 from docvxqa.recipes import wired
 from docvxqa.study.caches import PriorCache, RunCache
 from docvxqa.study.writing import StageFolder
@@ -45,6 +47,12 @@ class StageModels(StageFolder):
         """Another model of the reader's kind."""
         settings = self.settings.reader.model_copy(update={"model": self.settings.fidelity.second_judge})
         return load_reader(settings, self.plan.folder / "cache")
+
+    @cached_property
+    def pixel_judge(self) -> PixelJudge:
+        name = str(self.settings.fidelity.pixel_judge)
+        settings = ReaderSettings(kind="smolvlm", model=name, max_answer_tokens=20, bf16="auto")  # type: ignore[arg-type]
+        return PixelJudge.of(load_smolvlm(settings, self.plan.folder / "cache"))
 
     def base(self, recipe: Recipe | None = None) -> Reader:
         """The reader as it was before mask training."""

@@ -151,6 +151,12 @@ class Plan:
             revisions["user's reader"] = user_reader_name(self.settings.reader)
         return revisions | {role: file_hash(Path(path)) for role, path in files.items() if path}
 
+    @cached_property
+    def pixel_judge(self) -> str:
+        """Its revision. It is found only for the stage that needs it, since it is a large download."""
+        name = self.settings.fidelity.pixel_judge
+        return locate(name).revision if name else ""
+
     def explainer_keys(self, stage: Stage) -> dict[str, str | None]:
         """For each of the user's explainers that the stage tests, its `cache_key`, if it has one."""
         return {name: cache_key(name) for name in self.settings.evaluate.explainers} if stage.has_rivals else {}
@@ -177,6 +183,8 @@ class Plan:
         for name in self.sources(stage):
             outputs = (read_manifest(self.folder / name) or {}).get("outputs", {})
             hashes |= {f"{name}/{file}": value for file, value in outputs.items() if is_read(file, stage)}
+        if stage.needs_second_judge and self.pixel_judge:
+            hashes["the pixel judge"] = self.pixel_judge
         if stage.reads_paper:
             hashes["params/paper_values.csv"] = file_hash(self.root / "params/paper_values.csv")
         if stage.audits:

@@ -145,19 +145,22 @@ class Study(StageModels):
         measure: Measure | None = None,
         second: Sequence[Selection] = (),
         recipe: Recipe | None = None,
+        pixels: Sequence[Selection] = (),
         **tags: Any,
     ) -> pd.DataFrame:
-        """Rows for the selections that the `base`, the `trained` and the `second` model judge. Tags tell arms apart."""
+        """Rows for the selections that each judge is given: `base`, `trained`, `second` or `pixels`. Tags name arms."""
         if trained and run is None:
             raise StudyError("`trained` selections need a trained model to judge them. Give it as `run`.")
         recipe = run.recipe if run else recipe or self.settings.recipe
         reader = run.reader if run else self.base(recipe)
-        judges = {"base": self.base(recipe) if base else None, "trained": reader, "none": None}
+        judges: dict[str, Any] = {"base": self.base(recipe) if base else None, "trained": reader, "none": None}
         judges["second"] = wired(self.second_judge, recipe) if second else None
-        asked = {"base": base, "trained": trained, "none": unjudged, "second": second}
+        judges["pixels"] = self.pixel_judge if pixels else None
+        asked = {"base": base, "trained": trained, "none": unjudged, "second": second, "pixels": pixels}
         cases = [(judge, selection) for judge, selections in asked.items() for selection in selections]
         about = [run and run.name, tags, measure and [getattr(measure, "__qualname__", ""), self.runs.key]]
         about += [self.plan.models["judge"]] if second else []
+        about += [self.plan.pixel_judge] if pixels else []
         label = " ".join([explainer.method, *map(str, tags.values())])
         arm = Arm(explainer, recipe, reader, judges, measure, about, label)
         examples = first_of_each_set(self.data.test if examples is None else examples, explainer.questions)
