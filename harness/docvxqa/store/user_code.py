@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from docvxqa.core.errors import StudyError, first_line
-from docvxqa.core.folders import find_root
+from docvxqa.core.folders import PACKAGE, find_root
 
 
 @contextmanager
@@ -25,11 +25,12 @@ def blaming(what: str) -> Iterator[None]:
 
 
 def user_file(setting: str) -> Path:
-    stem = find_root().joinpath(*setting.split(":")[0].split("."))
+    root = PACKAGE.parent if setting.startswith("docvxqa.") else find_root()  # the showcase's source is ours
+    stem = root.joinpath(*setting.split(":")[0].split("."))
     for path in (stem / "__init__.py", stem.with_suffix(".py")):
         if path.is_file():
             return path
-    raise StudyError(f"{setting} needs {stem.relative_to(find_root())}.py in {find_root()}. Put it there.")
+    raise StudyError(f"{setting} needs {stem.relative_to(root)}.py in {root}. Put it there.")
 
 
 def user_object(setting: str) -> Any:
