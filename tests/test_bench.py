@@ -2,7 +2,7 @@
 
 import pytest
 import tiny
-from docvxqa.commands.bench import commands, trials
+from docvxqa.commands.bench import command, commands, trials
 from docvxqa.core.errors import StudyError
 from docvxqa.core.recipe import Recipe
 from docvxqa.data.pages import open_document
@@ -27,6 +27,16 @@ def test_both_sweeps_give_the_same_answers(model, name):
 def test_the_wait_for_data_is_measured_on_the_same_steps(model):
     baseline, ours = (trials.data_wait(model, 64, loaders, steps=2).output for loaders in (0, 1))
     assert ours == baseline and len(set(ours)) == 3
+
+
+def test_many_questions_are_answered_in_an_empty_folder(tmp_path):
+    assert trials.many_questions(tmp_path, 24).output == 24
+
+
+def test_a_group_replaces_its_own_lines_and_keeps_the_others(tmp_path):
+    command.record(tmp_path / "bench.csv", [("a", 4, 2, "s", "old"), ("b", 6, 2, "s", "old")])
+    table = command.record(tmp_path / "bench.csv", [("b", 8, 2, "s", "new")])
+    assert table[["name", "ratio"]].to_numpy().tolist() == [["a", 2], ["b", 4]]
 
 
 def test_a_large_data_set_opens_without_its_pages(tmp_path):

@@ -18,7 +18,7 @@ from docvxqa.core.errors import StudyError
 from docvxqa.core.recipe import Recipe
 from docvxqa.store.files import FORMAT_VERSION, write_json
 from docvxqa.store.profiles import load_settings
-from docvxqa.store.rows import write_csv
+from docvxqa.store.rows import read_csv, write_csv
 from docvxqa.study.manifest import commit, machine
 from docvxqa.study.plan import Plan
 
@@ -96,19 +96,24 @@ GROUPS: dict[str, Callable[[Path], Iterator[Line]]] = {
 }
 
 
+def record(path: Path, lines: list[Line]) -> pd.DataFrame:
+    """The lines of other groups stay, so that a run that was stopped can go on with ONLY."""
+    table = pd.DataFrame(lines, columns=["name", "baseline", "ours", "unit", "work"])
+    table.insert(3, "ratio", table.baseline / table.ours)
+    table = pd.concat([read_csv(path) if path.exists() else None, table.round(3)]).drop_duplicates("name", keep="last")
+    write_csv(path, table)
+    return table
+
+
 def main(plan: Plan, arguments: Namespace) -> None:
     folder, only = plan.out / "bench", arguments.stages
     if unknown := set(only) - set(GROUPS):
         raise StudyError(f"There is no benchmark {min(unknown)!r}. Choose ONLY from {', '.join(GROUPS)}.")
-    lines: list[Line] = []
     with tempfile.TemporaryDirectory() as scratch:
         if set(only or GROUPS) - {"scale", "data-wait", "commands"}:
             alone(save_random_pix2struct, Path(scratch))  # a child inherits its parent's peak memory
         for name in only or GROUPS:
             print(f"Measuring {name}", flush=True)
-            lines += GROUPS[name](Path(scratch))
-            table = pd.DataFrame(lines, columns=["name", "baseline", "ours", "unit", "work"])
-            table.insert(3, "ratio", table.baseline / table.ours)
-            write_csv(folder / "bench.csv", table.round(3))
+            table = record(folder / "bench.csv", list(GROUPS[name](Path(scratch))))
     write_json(folder / "manifest.json", {"format_version": FORMAT_VERSION, "commit": commit(), **machine()})
     print(table.to_markdown(index=False, floatfmt=".2f"))

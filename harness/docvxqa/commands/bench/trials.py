@@ -142,7 +142,7 @@ def data_wait(folder: Path, patches: int, loaders: int, steps: int = 10) -> Resu
 
 def many_questions(folder: Path, count: int) -> Result:
     """The study's own evaluation loop, with the `mini` reader."""
-    study = open_study("table1", "mini", [f"data.sets.forms.test={count}"], str(folder))
+    study = open_study("priors", "mini", [f"data.sets.forms.test={count}"], str(folder))  # it needs no other stage
     examples = [example for example in study.data.test if example.dataset == "forms"]
     study.evaluate(whole_page("warm-up"), [UNMASKED], examples=examples[:20])
     started = time.perf_counter()
