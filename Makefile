@@ -71,8 +71,10 @@ bench: $(READY)
 pretrain: $(READY)
 	@$(PYTHON) -m docvxqa pretrain $(OPTIONS)
 
+# Its settings save the widgets with a notebook, or a saved copy would open with errors in their place.
 lab: $(READY)
 	JUPYTER_PREFER_ENV_PATH=1 DOCVXQA_LARGE_UPLOADS=1 $(PYTHON) -m jupyterlab notebooks/lesson.ipynb --notebook-dir=. \
+		--LabApp.app_settings_dir=notebooks/teaching/lab \
 		--ServerApp.tornado_settings='{"websocket_max_message_size": 1000000000}' $(LAB_FLAGS)
 
 PYTEST = OMP_NUM_THREADS=1 $(PYTHON) -m pytest -n 2 --dist loadgroup

@@ -90,9 +90,14 @@ def test_the_form_fits_a_laptop_with_its_picture_and_says_that_it_waits_for_an_u
         chooser.value.set_files(ROOT / "samples/mini-invoice.png")
         expect(panel.get_by_text("has arrived")).to_be_visible(timeout=60_000)
         expect(panel.get_by_text("Waiting for your file")).to_be_hidden()
-        panel.get_by_role("button", name="Explain").click()
+        panel.locator("input[type=text]").nth(1).press("Enter")
         expect(panel.locator("pre")).to_contain_text("Answer: $673", timeout=60_000)
         assert panel.bounding_box()["height"] <= page.locator(".jp-WindowedPanel-outer").bounding_box()["height"]
+        panel.locator("select").first.select_option("invoice.png")
+        with page.expect_file_chooser() as chooser:
+            panel.locator(".widget-upload").click()
+        chooser.value.set_files(ROOT / "samples/mini-invoice.png")  # the same file again
+        expect(panel.get_by_text("has arrived")).to_be_visible(timeout=60_000)
 
 
 @pytest.fixture(scope="module")
@@ -145,12 +150,15 @@ def test_the_explorer_shows_the_stored_rows_and_works_by_keyboard(report):
 
         page.select_option("#filter", "wrong")
         page.select_option("#question", rows[rows.dataset == "shop"].key.iloc[0])
+        page.goto("about:blank")
+        page.go_back()
+        assert (page.input_value("#filter"), page.inner_text("#area-shown")) == ("wrong", "25%")
         assert "“<i>1</i>”" in page.inner_text("#gold") and page.inner_text("#asked") == "</script><b>Net?</b>"
 
 
 @needs_chromium
-def test_the_report_that_the_readme_links_shows_a_wrong_answer_as_its_row_has_it():
-    path = ROOT / re.search(r"\((outputs/\S+/report.html)\)", (ROOT / "README.md").read_text(encoding="utf-8"))[1]
+def test_the_receipts_report_shows_a_wrong_answer_as_its_row_has_it():
+    path = ROOT / "outputs/reference/receipts/report/report.html"
     rows = read_rows(path.parents[1] / "showcase/rows.parquet")
     with opened(path, viewport=SCREEN) as page:
         assert all(sum(map(part.bounding_box().get, ("y", "height"))) <= 720 for part in page.locator(".opening").all())
@@ -161,6 +169,7 @@ def test_the_report_that_the_readme_links_shows_a_wrong_answer_as_its_row_has_it
         assert row.accuracy == 0 and "Wrong" in whole.inner_text()
         assert whole.locator(".answer").inner_text() == (f"“{row.prediction}”" if row.prediction else "no answer")
 
+        assert row.prediction or not page.locator("#equal figure", has_text=re.compile("no answer.*changes")).count()
         small = page.locator('#equal [data-method="docvxqa"] svg')
         small.click()
         assert page.locator("#large svg").bounding_box()["width"] > 2 * small.bounding_box()["width"]

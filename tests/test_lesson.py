@@ -34,7 +34,7 @@ def number(panel, name):
         (masks.equal_area, "area", 0.02),
         (masks.colpali_maps, "text", "the gold answer"),
         (masks.colpali_maps, "text", "both, as the prior"),
-        (lambda _: toys.bottleneck(), "beta", 0.05),
+        (lambda _: toys.bottleneck(), "beta", 0.3),
         (lambda _: toys.density_estimate(), "samples", 400),
         (lambda _: toys.two_penalties(), "moved", 0),
     ],
@@ -128,6 +128,10 @@ def without_an_else(gold, said):  # noqa: RET503
         ("ANLS", without_an_else, "every path through the function"),
         ("total variation", lambda m: sum(np.abs(np.diff(m, axis=a)).mean() for a in (0, 1)) / 2, "one mean over all"),
         ("total variation", lambda m: np.abs(np.diff(m)).mean(), "also above one another"),
+        ("total variation", lambda m: sum(np.abs(np.diff(m, axis=a)).sum() for a in (0, 1)), "That is the sum"),
+        ("settling", lambda p, first, second: max(0, p - 2 * second / first), "the two cancel"),
+        ("settling", lambda p, first, second: min(1, p + second / first), "Check the sign"),
+        ("settling", lambda p, first, second: max(0, p - first / second), "upside down"),
         ("settling", lambda prior, first, second: prior - second / first, "cannot fall below 0"),
     ],
 )
@@ -170,6 +174,8 @@ def test_own_page_explains_an_upload_and_shows_text_as_text():
     assert "&lt;b&gt;&quot;$5&quot; or $6?" in panel.text.value
     panel.set(upload=upload("é 总 <i>.png", b"no image"))
     assert "é 总 &lt;i&gt;.png is not an image" in panel.text.value
+    panel.set(path="~nobody-here/a.png")
+    assert "~nobody-here/a.png cannot be read" in panel.text.value
 
 
 @pytest.mark.parametrize("change", [{"path": "other.png"}, {"upload": upload("other.png", b"")}])

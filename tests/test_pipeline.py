@@ -68,11 +68,10 @@ def test_the_report_has_every_claim_and_check_and_needs_no_other_file(study):
     page = (folder / "report/report.html").read_text(encoding="utf-8")
     assert list(pd.read_csv(folder / "report/claims.csv").id) == [*QUESTIONS, "beats-rivals"]
     assert list(pd.read_csv(folder / "discrepancies/checks.csv").id) == list(DISCREPANCIES)
-    assert "../fidelity/weights/rows.parquet" in page and "not the paper&#39;s set-up" in page
+    assert "fidelity/weights/rows.parquet" in page and "not the paper&#39;s set-up" in page
     assert all(link.startswith("data:") for link in re.findall(r'src="([^"]*)', page))
     links = set(re.findall(r'href="([^"]*)', page)) - {"https://arxiv.org/abs/2505.07496"}
-    files = {link for link in links if not link.startswith("#") and (folder / "report" / link).is_file()}
-    assert links - files <= {f"#{name}" for name in re.findall(r' id="([^"]*)', page)}
+    assert links <= {f"#{name}" for name in re.findall(r' id="([^"]*)', page)}
 
 
 def test_every_link_leads_somewhere_in_a_folder_made_by_init_and_in_its_executed_notebooks(study):

@@ -82,7 +82,7 @@ def test_a_run_of_todays_profile_can_be_compared_with_its_reference(profile):
     assert set_up() == reference != set_up("recipe.prior_weight=1")
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/results.md", INDEX])
+@pytest.mark.parametrize("name", ["README.md", "docs/results.md", "docs/speed.md", INDEX])
 def test_the_manuals_tables_are_those_of_the_references(name):
     text = (ROOT / name).read_text(encoding="utf-8")
     text = "".join(json.loads(text)["cells"][0]["source"]) if name == INDEX else text

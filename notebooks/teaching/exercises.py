@@ -53,6 +53,46 @@ EXERCISES: dict[str, tuple[Callable[..., float], list[Trial]]] = {
 }
 
 
+def steps_of(mask: np.ndarray) -> list[np.ndarray]:
+    return [np.diff(mask, axis=axis) for axis in (0, 1)]
+
+
+MISTAKES: dict[str, dict[str, Callable[..., float]]] = {  # each hint, with a function that earns it
+    "total variation": {
+        "That is the sum, as in Eq. 2. Divide it by the number of pairs.": lambda m: sum(
+            np.abs(steps).sum() for steps in steps_of(m)
+        ),
+        "That divides by the number of patches. Divide by the number of pairs.": lambda m: sum(
+            np.abs(steps).sum() / m.size for steps in steps_of(m)
+        ),
+        "That adds two means. Take one mean over all pairs.": lambda m: sum(np.abs(s).mean() for s in steps_of(m)),
+        "That is the mean of two means. Take one mean over all pairs.": lambda m: sum(
+            np.abs(steps).mean() / 2 for steps in steps_of(m)
+        ),
+        "That squares the steps. Take their absolute values.": lambda m: np.mean(
+            np.concatenate(steps_of(m), axis=None) ** 2
+        ),
+    },
+    "settling": {
+        "The derivative of the square has a 2 as well, and the two cancel.": lambda p, a, b: p - 2 * b / a,
+        "The minimality term has a factor of 2 too.": lambda p, a, b: p - b / (2 * a),
+        "Check the sign: minimality pulls the mask below the prior.": lambda p, a, b: p + b / a,
+        "The ratio is upside down: more minimality must give a lower mask.": lambda p, a, b: p - a / b,
+        "Divide by the prior's weight as well.": lambda p, a, b: p - b,
+    },
+}
+
+
+def known_mistake(exercise: str, answers: list[Any]) -> str | None:
+    """Whether or not the student keeps the result between 0 and 1."""
+    cases = [case for case, _ in EXERCISES[exercise][1]]
+    for hint, mistaken in MISTAKES.get(exercise, {}).items() if all(isinstance(a, Real) for a in answers) else ():
+        results = np.array([mistaken(*case) for case in cases])
+        if any(np.allclose(answers, version) for version in (results, results.clip(0), results.clip(0, 1))):
+            return hint
+    return None
+
+
 def fault(given: Any, expected: float) -> str:
     given = given.item() if getattr(given, "shape", None) == () else given
     if given is None:
@@ -71,5 +111,5 @@ def check(exercise: str, attempt: Callable[..., Any]) -> str:
     for given, (case, hint) in zip(answers, trials, strict=True):
         if wrong := fault(given, solution(*case)):
             shown = ", ".join(repr(np.asarray(argument).tolist()) for argument in case)
-            return f"Not yet: for {shown} {wrong} Hint: {hint}"
+            return f"Not yet: for {shown} {wrong} Hint: {known_mistake(exercise, answers) or hint}"
     return f"Right in all {len(trials)} cases."

@@ -18,10 +18,10 @@ NAMES = {
     "raw-attention": "raw attention",
     "rollout": "attention rollout",
     "grad-cam": "Grad-CAM",
-    "prior": "teacher (sees the answer)",
+    "prior": "prior (sees the answer)",
     "random": "random patches",
 }
-THIRD, HALF = (265, 175), (400, 175)  # of a screen's width, in two rows
+THIRD, HALF = (330, 200), (400, 185)  # of a screen's width, in two rows
 
 
 def regions_of(case: Case) -> dict[str, np.ndarray]:

@@ -2,6 +2,7 @@
 
 import html
 import os
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,12 +13,14 @@ from docvxqa import explain
 from docvxqa.core.errors import StudyError
 from docvxqa.core.folders import study_root, template_root
 from docvxqa.data.pages import MAX_BYTES, Document, open_document
-from docvxqa.explaining.explanation import SEARCH_ALL, TRY_WORDS
+from docvxqa.explaining.explanation import SEARCH_ALL, TRY_WORDS, Explanation
 from docvxqa.store.profiles import load_settings
+from PIL import Image, ImageOps
 
 from teaching.panel import LABELLED, Panel, View, button, choice, slider
 
 UPLOADED, BY_PATH = "my upload", "the file at the path"
+HEIGHT, BOX_WIDTH, GAP = 600, 760, 16  # pixels, of which a screen shows about half
 MODELS = ["smolvlm", "words", "receipts", "mini"]
 SAMPLES = {  # each with a question, and the profile that can read it
     "invoice.png": ("What is the total due?", "smolvlm"),
@@ -47,7 +50,23 @@ def chosen(source: str, upload: Sequence[Any], path: str) -> Document:
     if source == UPLOADED:
         return Document(bytes(upload[0]["content"]), upload[0]["name"])
     sample = (study_root() or template_root()) / "samples" / source
-    return open_document(Path(path.strip().strip("\"'")).expanduser() if source == BY_PATH else sample)
+    typed = Path(os.path.expanduser(path.strip().strip("\"'")))  # noqa: PTH111 (which leaves an unknown user as typed)
+    return open_document(typed if source == BY_PATH else sample)
+
+
+def with_boxes_enlarged(explanation: Explanation) -> Image.Image:
+    """The page is too small to read in a laptop's form, so its best boxes stand beside it."""
+    (page := explanation.picture()).thumbnail((HEIGHT, HEIGHT))
+    boxes = explanation.boxes[:4]
+    sheet, top = Image.new("RGB", (page.width + BOX_WIDTH + GAP if boxes else page.width, HEIGHT), "white"), 0
+    sheet.paste(page)
+    for box in boxes:
+        part = explanation.page.crop(box)
+        room = min(BOX_WIDTH, 3 * part.width), HEIGHT // len(boxes) - GAP
+        part = ImageOps.expand(ImageOps.contain(part, (room[0] - 2, room[1] - 2)), 1, "grey")
+        sheet.paste(part, (page.width + GAP, top))
+        top += part.height + GAP
+    return sheet
 
 
 def explained(
@@ -55,8 +74,7 @@ def explained(
 ) -> View:
     document = chosen(source, upload, path)
     explanation = explain(document, question, run=run.strip() or None, page_number=number or None, **options)
-    picture = explanation.picture()
-    picture.thumbnail((900, 900))
+    picture = with_boxes_enlarged(explanation)
     for advice, fields in IN_THE_FORM.items():
         explanation = replace(explanation, note=explanation.note.replace(advice, fields))
     read = f"Read: {Path(document.name).name} ({len(document.content) / 1e6:.1f} MB), page {explanation.page_number}"
@@ -64,7 +82,7 @@ def explained(
     return View(picture, "\n".join([read, f"Question: {question}", str(explanation), *words]))
 
 
-def run_in_parallel(panel: Panel) -> None:
+def side_by_side(panel: Panel) -> None:
     """The form at the left and the result at the right, so that a laptop shows the sliders with their picture."""
     upload = panel.controls["upload"]
     uploading = widgets.HBox([upload, widgets.HTML(WAITING)])
@@ -88,8 +106,9 @@ def own_page() -> Panel:
     number = widgets.BoundedIntText(0, min=0, max=9999, description="page (0 finds it)", **LABELLED)
     threshold = slider("threshold", load_settings(profile.value).explain_threshold, 0.5, 0.99, 0.01)
     sliders = {"threshold": threshold, "k": slider("boxes kept (k)", 3, 1, 10, 1)}
+    held: list[Any] = []  # the last upload. The widget is emptied, or it would ignore the same file a second time
     panel = Panel(
-        explained,
+        lambda upload, **fields: explained(held, **fields),
         live=False,
         source=source,
         upload=upload,
@@ -110,9 +129,10 @@ def own_page() -> Panel:
         question.value, profile.value = SAMPLES.get(source.value, (question.value, profile.value))
 
     def arrived(_: object) -> None:
-        source.value = UPLOADED
-        upload.blur()
-        new_document(f"{upload.value[0]['name']} has arrived. Press Explain." if upload.value else "")
+        if upload.value:
+            held[:], upload.value, source.value = upload.value, (), UPLOADED
+            upload.blur()
+            new_document(f"{held[0]['name']} has arrived. Press Explain.")
 
     def typed_path(_: object) -> None:
         source.value = BY_PATH
@@ -124,8 +144,15 @@ def own_page() -> Panel:
 
     def ask() -> None:
         panel.show(View(None, "Reading. The first time, this also downloads and loads the model."))
-        panel.refresh()
+        try:
+            panel.refresh()
+        except Exception as error:  # a widget's traceback goes to a log that nobody sees
+            panel.show(View(None, f"This failed ({type(error).__name__}: {error})."))
+            raise
 
+    with warnings.catch_warnings(action="ignore"):  # deprecated, but its successor cannot tell Enter from a click away
+        for field in (question, path):
+            field.on_submit(lambda _: ask())
     upload.observe(arrived, "value")
     path.observe(typed_path, "value")
     source.observe(chose_page, "value")
@@ -133,6 +160,6 @@ def own_page() -> Panel:
     for control in sliders.values():  # the reading is kept, so only the boxes are answered again
         control.observe(lambda _: panel.refresh() if panel.view.picture else None, "value")
     panel.buttons.children = [button("Explain", ask, button_style="primary"), widgets.HTML(html.escape(upload_limit()))]
-    run_in_parallel(panel)
+    side_by_side(panel)
     panel.show(View(None, "Choose a document or upload one, type a question, and press Explain."))
     return panel

@@ -10,6 +10,7 @@ import ipywidgets as widgets
 from docvxqa.core.errors import StudyError
 from PIL import Image
 
+TEXT_STYLE = "white-space: pre-wrap; word-break: normal; overflow-wrap: break-word; line-height: 1.4; margin: 0"
 LABELLED = {"style": {"description_width": "10.5em"}, "layout": {"width": "31em", "max_width": "100%"}}
 
 
@@ -64,9 +65,7 @@ class Panel:
 
     def show(self, view: View) -> None:
         self.view, self.image.value = view, view.png()
-        self.text.value = (
-            f'<pre style="white-space: pre-wrap; line-height: 1.4; margin: 0">{html.escape(view.text)}</pre>'
-        )
+        self.text.value = f'<pre style="{TEXT_STYLE}">{html.escape(view.text)}</pre>'
 
     def refresh(self) -> None:
         try:

@@ -34,7 +34,7 @@ def picture(room: Classroom, case: Case) -> View:
     box(0.44, TOP, "The head\nscores each\npatch", BLUE)
     page(0.63, TOP, "The page under its mask", mask)
     box(0.87, TOP, f"The reader answers\nagain: {answer}", GREY)
-    page(0.11, BOTTOM, "The teacher's map", case.prior.on(case.grid))
+    page(0.11, BOTTOM, "The prior", case.prior.on(case.grid))
     box(0.38, BOTTOM, "TI: is the mask\nlike this map?", VERMILION)
     box(0.63, BOTTOM, "M: is it small,\nand in one piece?", VERMILION)
     box(0.87, BOTTOM, "S: is the answer\nstill right?", VERMILION)

@@ -71,7 +71,7 @@ def best_mask(beta: float) -> View:
 
 
 def bottleneck() -> Panel:
-    return Panel(best_mask, beta=slider("price β", 0.3, 0.0, 0.5, 0.01))
+    return Panel(best_mask, beta=slider("price β", 0.0, 0.0, 0.5, 0.01))
 
 
 def kde_information(dimensions: int, samples: int, rng: np.random.Generator) -> float:

@@ -8,10 +8,12 @@ import nbformat
 import pandas as pd
 from docvxqa.analysis import QUESTIONS, STRESS_SET
 from docvxqa.core.folders import is_checkout
-from docvxqa.report.findings import findings_text
+from docvxqa.report.audit import grid
 from docvxqa.report.matrix import SUMMARIES, matrix_table, references, summary_of
+from docvxqa.report.names import method_name
 from docvxqa.report.overview import overview
 from docvxqa.report.published import ranking, rows_to_ship
+from docvxqa.report.timings import bench_lines, stage_minutes
 from docvxqa.report.verdicts import Record, verdicts_of
 from docvxqa.show.style import png
 from docvxqa.store.files import write_json, write_text
@@ -22,6 +24,7 @@ from docvxqa.study.replay import is_pilot, replay, replay_stage
 from docvxqa.study.stages import STAGES
 
 GENERATED_BLOCK = re.compile(r"(<!-- generated: ([\w -]+) -->\n).*?(<!-- end -->)", re.DOTALL)
+READINGS = {"corrected": "As intended", "decoder-trains": "Decoder trains", "gamma-beta": "γ and β swapped"}
 INDEX = "notebooks/00_index.ipynb"
 
 
@@ -48,17 +51,38 @@ def answers_table(folder: Path) -> pd.DataFrame:
     return pd.DataFrame(lines, columns=["Question", "Answer", "Evidence"])
 
 
+def verdicts_grid(folder: Path) -> pd.DataFrame:
+    """The verdicts alone, without a column that has none."""
+    table = grid(read_csv(folder / "discrepancies/conclusions.csv")).replace(r" \(.*\)$", "", regex=True)
+    return table.loc[:, table.ne("untestable").any()].rename(columns=READINGS)
+
+
+def first_rows(folder: Path) -> pd.DataFrame:
+    """Of Table 1 on the last data set but the stress set, as far as the paper's values are known."""
+    table = read_csv(folder / "report/table1-paper.csv").query("dataset != @STRESS_SET")
+    table = table[table.dataset == table.dataset.iloc[-1]].dropna(subset="paper_anls").drop_duplicates("method")
+
+    def beside(metric: str) -> list[str]:
+        pairs = zip(table[metric], table[f"paper_{metric}"], strict=True)
+        return [f"{ours:.2f}" + (f" ({theirs:.2f})" if pd.notna(theirs) else "") for ours, theirs in pairs]
+
+    return pd.DataFrame(
+        {"Method": table.method.map(method_name), "Score": beside("anls"), "Page kept": beside("pixel_ratio")}
+    )
+
+
 def block(root: Path, kind: str, profile: str = "") -> str:
     """What a manual's page asks for with `<!-- generated: kind profile -->`."""
-    if kind == "findings":
-        return findings_text(references(root)[0])
     folder = root / "outputs/reference" / profile
     table = {
-        "matrix": lambda: matrix_table(references(root), links=True),
-        "plain-matrix": lambda: matrix_table(references(root), links=False),
+        "matrix": lambda: matrix_table(references(root)),
+        "grid": lambda: verdicts_grid(folder),
+        "table1": lambda: first_rows(folder),
         "answers": lambda: answers_table(folder),
         "ranking": lambda: ranking(rows_to_ship(folder)),
         "giveaway": lambda: giveaway_table(folder),
+        "minutes": lambda: stage_minutes(folder),
+        "bench": lambda: bench_lines(folder.parent, profile),
     }[kind]()
     lines = [list(table), ["---" for _ in table], *table.astype(str).to_numpy()]
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
@@ -70,7 +94,7 @@ def with_generated_tables(text: str, root: Path) -> str:
 
 def remake_manual(root: Path) -> None:
     (root / "docs/effects.png").write_bytes(png(overview(references(root))))
-    for path in (root / "README.md", root / "docs/results.md"):
+    for path in (root / "README.md", root / "docs/results.md", root / "docs/speed.md"):
         write_text(path, with_generated_tables(path.read_text(encoding="utf-8"), root))
     index = nbformat.read(root / INDEX, 4)
     index.cells[0].source = with_generated_tables(index.cells[0].source, root)

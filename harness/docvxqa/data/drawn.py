@@ -1,6 +1,8 @@
 """A picture for a page that is known only by its words."""
 
 from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -8,6 +10,12 @@ from vxqa.example import Word
 
 CAPTION = "Drawn from its words"
 FILL = 0.8  # of a box's height
+
+
+@cache
+def font_of(size: int) -> ImageFont.FreeTypeFont:
+    """Pillow's own has no € or £."""
+    return ImageFont.truetype(files("matplotlib") / "mpl-data/fonts/ttf/DejaVuSans.ttf", size)  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
@@ -20,8 +28,8 @@ class DrawnPage:
         pen = ImageDraw.Draw(page)
         for text, box in self.shown:
             x0, y0, x1, y1 = np.multiply(box, self.size * 2)
-            widest = 100 * (x1 - x0) / max(ImageFont.load_default(100).getlength(text), 1)
-            font = ImageFont.load_default(max(min(FILL * (y1 - y0), widest), 4))
+            widest = 100 * (x1 - x0) / max(font_of(100).getlength(text), 1)
+            font = font_of(max(round(min(FILL * (y1 - y0), widest)), 4))
             pen.text(((x0 + x1) / 2, (y0 + y1) / 2), text, "black", font, anchor="mm")
-        pen.text((self.size[0] - 3, self.size[1] - 2), CAPTION, "grey", ImageFont.load_default(11), anchor="rd")
+        pen.text((self.size[0] - 3, self.size[1] - 2), CAPTION, "grey", font_of(10), anchor="rd")
         return page

@@ -1,4 +1,4 @@
-"""The answers that open the README, the index and the report."""
+"""The answers that open the report."""
 
 from docvxqa.report.matrix import Summary
 from docvxqa.report.verdicts import Record
@@ -18,9 +18,3 @@ def footing(summary: Summary) -> str:
     pages = f"real {summary['data']}" if summary["real"] else summary["data"]
     variant = ", and our warm-started variant in place of the paper's method" if summary["warm_start"] else ""
     return f"On {pages}, with {summary['reader']}{variant}"
-
-
-def findings_text(summary: Summary) -> str:
-    """As Markdown."""
-    lines = [f"{n}. **{record['question']}** {record['answer']}" for n, record in enumerate(findings(summary), 1)]
-    return "\n".join([f"{footing(summary)}:", "", *lines, ""])

@@ -13,11 +13,16 @@ from docvxqa.report.names import READERS, set_name
 from docvxqa.report.verdicts import NUMBERS, Record
 from docvxqa.store.files import FORMAT_VERSION
 from docvxqa.store.rows import read_rows
+from docvxqa.study.notebooks import notebook_path
 from docvxqa.study.plan import RULE_VERSION, read_manifest
+from docvxqa.study.stages import STAGES
 
 Summary = dict[str, Any]
 SUMMARIES = "params/references"
 SHOWN = ("id", "question", "verdict", "caveat", "evidence", "effect", "metric", "stage", "n", *NUMBERS)
+NOTEBOOKS = {"decoder-frozen": "4_freezing.ipynb"} | dict.fromkeys(
+    ["gamma-beta", "gamma-beta-area"], "5_gamma_beta.ipynb"
+)
 SHOWN_QUESTIONS = {name: text for name, text in QUESTIONS.items() if name != "k3-best"}  # no run can test that
 
 
@@ -61,15 +66,14 @@ def set_up(summary: Summary) -> str:
     return f"{summary['reader']}; {summary['data']}, {questions} questions, {seeds}{variant}"
 
 
-def matrix_table(summaries: Sequence[Summary], links: bool) -> pd.DataFrame:
-    """As Markdown. With `links`, each verdict leads to its rows, from the project's root."""
+def matrix_table(summaries: Sequence[Summary]) -> pd.DataFrame:
+    """As Markdown for the manual. Each verdict leads to the executed notebook that gave it."""
 
     def text(summary: Summary, name: str) -> str:
         record = summary["verdicts"][name]
-        verdict = record["verdict"].capitalize()
-        if links and record["stage"]:
-            verdict = f"[{verdict}](outputs/reference/{summary['profile']}/{record['stage']}/rows.parquet)"
-        return f"**{verdict}.** {record['answer']}"
+        notebook = NOTEBOOKS.get(name) or notebook_path(STAGES[record["stage"]].notebooks[0]).name
+        link = f"../outputs/reference/{summary['profile']}/{record['stage']}/{notebook}"
+        return f"**[{record['verdict'].capitalize()}]({link}).** {record['answer'].split('. ')[0].removesuffix('.')}."
 
     columns = {f"`{s['profile']}`: {set_up(s)}": [text(s, name) for name in SHOWN_QUESTIONS] for s in summaries}
     return pd.DataFrame({"Question": list(SHOWN_QUESTIONS.values())} | columns)

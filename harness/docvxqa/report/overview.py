@@ -12,12 +12,12 @@ from matplotlib.lines import Line2D
 
 CHANGES = {
     "beats-baselines": "The mask, against the best older method",
-    "beats-prior": "The mask, against its teacher",
-    "explains-the-model": "The same, in answers that survive",
-    "adds-to-teacher": "The mask, against a copy of its teacher",
+    "beats-prior": "The mask, against the prior",
+    "explains-the-model": "Against the prior, in answers that survive",
+    "adds-to-teacher": "The mask, against a copy of the prior",
     "minimality-collapses": "Asking for a small mask: its area (relative)",
     "minimality-costs": "Asking for a small mask",
-    "prior-restores": "Adding the teacher to the loss",
+    "prior-restores": "Adding the prior to the loss",
     "k-monotone": "Most boxes, against fewest",
     "boxes-help": "Turning the mask into boxes",
     "utility-cost": "Mask training, on whole pages",
@@ -35,13 +35,14 @@ def tested(summary: Summary) -> dict[str, Record]:
 def overview(summaries: Sequence[Summary]) -> Figure:
     """A claim that a set-up cannot test has no mark."""
     names = [name for name in CHANGES if any(name in tested(summary) for summary in summaries)]
-    figure, ((panel,),) = panels(1, 1, width=6.4, height=1.7 + 0.33 * len(names))
+    figure, ((panel,),) = panels(1, 1, width=6.4, height=2 + 0.33 * len(names))
     panel.axvspan(-MARGIN, MARGIN, color="#e6e6e6", lw=0)
     panel.axvline(0, color=GREY, lw=0.6)
     handles = [Line2D([], [], color="black", marker="x", lw=0, label="The paper, with its own models")]
     for place, summary in enumerate(summaries):
         style: dict[str, Any] = {"color": PALETTE[place % len(PALETTE)], "marker": MARKERS[place % len(MARKERS)]}
         label = f"{summary.get('title', summary['profile'])}: {summary['data']}; {summary['reader']}"
+        label += ";\nour warm-started variant" if summary["warm_start"] else ""
         handles.append(Line2D([], [], label=label, ms=4, **style))
         for row, name in enumerate(names):
             y = row + 0.22 * (place - (len(summaries) - 1) / 2)

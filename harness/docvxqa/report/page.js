@@ -6,17 +6,20 @@ const sorted = (values) => [...new Set(values)].sort((a, b) => (a ?? Infinity) -
 const learned = rows.filter((row) => row.method === "docvxqa" && row.threshold !== null);
 const methods = [...new Set(["docvxqa", ...rows.filter((row) => row.area !== null).map((row) => row.method)])];
 const levels = {};
+const CONTROLS = ["filter", "first", "second", "area", "threshold", "k", "question"];
 const level = (name) => levels[name][$(name).value];
 const percent = (share) => `${+(100 * share).toFixed(1)}%`;
 const whole = (question) => question.rows.find((row) => row.method === "unmasked-base");
 const atArea = (question, method) => question.rows.find((row) => row.method === method && row.area === level("area"));
 const said = (row) => row?.prediction.toLowerCase().split(/\s+/).join(" ").trim();
 const quoted = (answer) => (answer.trim() ? `“${answer}”` : "no answer");
+const staysSilent = (question, row) => said(row) === "" && said(whole(question)) === "";
+const changes = (question, row) => row?.survives === 0 && !staysSilent(question, row);
 const filters = {
   all: () => true,
   wrong: (question) => whole(question).accuracy < 1,
   lost: (question) => atArea(question, $("first").value)?.accuracy < 1,
-  changed: (question) => atArea(question, $("first").value)?.survives === 0,
+  changed: (question) => changes(question, atArea(question, $("first").value)),
   disagree: (question) => said(atArea(question, $("first").value)) !== said(atArea(question, $("second").value)),
 };
 
@@ -63,9 +66,9 @@ function panel(parent, question, row, method) {
   const caption = add(figure, "figcaption");
   add(caption, "b", title);
   add(caption, "span", quoted(row.prediction), { class: "answer" });
-  const fate = row === whole(question) || row.survives === null ? "" : row.survives ? ", survives" : ", changes";
+  const fate = row === whole(question) || row.survives === null ? "" : row.survives ? ", survives" : changes(question, row) ? ", changes" : ", as from the whole page";
   add(caption, "span", `${row.accuracy ? "Right" : "Wrong"}, from ${percent(row.pixel_ratio)} of the page${fate}`, { class: "note" });
-  const button = add(figure, "button", "", { title: "Enlarge" });
+  const button = add(figure, "button", "", { title: "Enlarge", type: "button" });
   button.onclick = () => enlarge(question, row, title);
   draw(button, question, row, `${title}. Enlarge`);
 }
@@ -98,10 +101,20 @@ function show() {
   panel($("equal"), question, whole(question), "unmasked-base");
   for (const method of methods) panel($("equal"), question, atArea(question, method), method);
   panel($("boxed"), question, question.rows.find((row) => atThreshold(row) && row.k === level("k")), "docvxqa");
+  history.replaceState(Object.fromEntries(CONTROLS.map((id) => [id, $(id).value])), "");
+}
+
+// After Back or a reload. Each control's choices depend on those before it.
+function restore(state) {
+  show();
+  for (const id of state ? CONTROLS : []) {
+    $(id).value = state[id];
+    show();
+  }
 }
 
 for (const id of ["first", "second"]) for (const method of methods) add($(id), "option", data.names[method], { value: method });
 $("second").selectedIndex = 1;
 $("explorer-body").addEventListener("input", show);
 $("explorer-body").hidden = false;
-show();
+restore(history.state);

@@ -10,6 +10,7 @@ import jinja2
 import pandas as pd
 from docvxqa.analysis import RULE
 from docvxqa.analysis.claims import read_controls
+from docvxqa.core.folders import template_root
 from docvxqa.core.settings import EvaluateSettings
 from docvxqa.report.audit import KEY as GRID_KEY
 from docvxqa.report.audit import grid, ranked_effects, what_changes
@@ -95,7 +96,7 @@ def report_page(folder: Path, root: Path, verdicts: Sequence[Record], agreement:
     environment.filters |= {function.__name__: function for function in filters}
     return environment.get_template("page.html").render(
         columns=columns,
-        example=as_link(Path(__file__).with_name("example.png").read_bytes()),
+        example=as_link((template_root() / "samples/invoice-explained.png").read_bytes()),
         overview=as_link(png(overview(columns[pilot:]))),
         questions=SHOWN_QUESTIONS,
         verdicts=verdicts,
