@@ -7,8 +7,9 @@ import sys
 import pytest
 import tiny
 from conftest import ROOT, succeeded
-from hub import serving
+from hub import COMMIT, serving
 
+MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 PRESS_EXPLAIN = """
 from teaching.own_page import own_page
 panel = own_page()
@@ -24,11 +25,12 @@ def test_the_form_says_that_it_downloads_and_goes_on_after_a_broken_download(tmp
         command = [sys.executable, "-c", PRESS_EXPLAIN]
         return succeeded(subprocess.run(command, cwd=ROOT / "notebooks", env=env, capture_output=True, text=True))
 
-    with serving({"HuggingFaceTB/SmolVLM-256M-Instruct": tiny.idefics(tmp_path / "model")}) as hub:
+    with serving({MODEL: tiny.idefics(tmp_path / "model")}) as hub:
         env = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
         env |= {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HOME": str(tmp_path / "home")}
         hub.cut_short.add("model.safetensors")
         assert "run again: what has arrived is kept" in shown()
         hub.cut_short.clear()
         text = shown()
-    assert text.index("this also downloads") < text.index("Read: invoice.png")
+    # The model has arrived whole, so its weights can be told from those that the shipped run was trained on.
+    assert text.index("this also downloads") < text.index(f"and is now {MODEL}@{COMMIT}")
