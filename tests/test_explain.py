@@ -196,6 +196,14 @@ def test_in_explain_an_answer_survives_if_it_gives_the_same_value(examples, monk
     assert explain(examples[0].load_page(), "The total due?", profile="mini", words=[]).survives == same
 
 
+@pytest.mark.parametrize(("read", "given"), [("$640 ¹", "$640"), ("10 ³", "10 ³")])
+def test_an_answer_leaves_out_a_footnotes_mark_but_not_a_power(examples, monkeypatch, read, given):
+    monkeypatch.setattr(Pix2StructReader, "answer", lambda *_, **__: [read])
+    monkeypatch.setattr("docvxqa.explaining.reading.last", {})
+    result = explain(examples[0].load_page(), "The total due?", profile="mini", words=[])
+    assert result.answer == result.masked_answer == given
+
+
 def test_two_threads_get_both_answers(examples):
     def answered(example):
         return explain(example.load_page(), example.question, profile="mini")

@@ -15,7 +15,7 @@ from docvxqa.data.words import holds
 from docvxqa.experiment.explainers import docvxqa
 from docvxqa.experiment.runs import Run, load_authors_run, load_run
 from docvxqa.explaining.explanation import BLANK, NO_ANSWER, TRY_WORDS, Explanation
-from docvxqa.explaining.values import same_value
+from docvxqa.explaining.values import same_value, without_footnote
 from docvxqa.models.ocr import text_of
 from docvxqa.models.smolvlm import SmolVLMReader
 from docvxqa.models.words import WordBatch
@@ -81,6 +81,7 @@ class Reading:
         above = rules.threshold(values, grid, threshold) & ink
         kept = rules.top_boxes(above, rules.box_scores(self.run.reader, self.batch, self.maps)[0], grid, k)
         (masked_answer,) = answer_masked(self.run.reader, self.batch, [(0, kept)], per_pass=1)
+        answer, masked_answer = without_footnote(self.answer), without_footnote(masked_answer)
         question = self.batch.examples[0].question
         boxes, covered = [], np.zeros(grid.page_shape, bool)
         for block in best_boxes(above, values, grid, k=len(above)):
@@ -88,11 +89,11 @@ class Reading:
                 covered[block] = True
                 boxes.append(grid.box(*block))
         return Explanation(
-            self.answer,
+            answer,
             masked_answer,
             float(grid.page(kept).mean()),
             [tuple(np.multiply(box, self.page.size * 2).round().astype(int).tolist()) for box in boxes],
-            bool(survives(self.answer, masked_answer)) or same_value(self.answer, masked_answer, question),
+            bool(survives(answer, masked_answer)) or same_value(answer, masked_answer, question),
             " ".join(self.notes()),
             self.page,
             text=[text_in(box, self.words) for box in boxes],

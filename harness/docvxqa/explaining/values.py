@@ -7,6 +7,11 @@ CURRENCIES = set("$€£¥₹")
 FILLER = {"the", "it", "its", "this", "that", "is", "are", "was", "were", "of", "for", "on", "to", "comes", "answer"}
 
 
+def without_footnote(answer: str) -> str:
+    """A raised number after a sum of money is a footnote's mark. After any other number it may be a power."""
+    return re.sub(r"([$€£¥₹] ?-?\d[\d.,]*) ?[⁰¹²³⁴-⁹]+", r"\1", answer)
+
+
 def spelt_alike(token: str) -> str:
     """$1,023.00 is $1023. Any other point stays, since it may mark thousands."""
     is_english = re.fullmatch(r"-?(\d{1,3}(,\d{3})+|\d+)(\.\d+)?", token)
