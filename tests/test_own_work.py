@@ -90,6 +90,7 @@ def test_a_csv_may_name_documents_and_splits(tmp_path):
     "content, message",
     [
         ("", "must have a header"),
+        ("page,question,answer\n", "and lines under it"),
         (CLEAN + "a.png,Total?,1,200\n", "line 5 has a cell under no heading"),
         (CLEAN + 'a.png,Total?,"12\nb.png,Date?,May\n', "line 5 cannot be read.*Close its quote"),
         (CLEAN + 'a.png,Size?,"12" wide\n', "line 5 cannot be read"),

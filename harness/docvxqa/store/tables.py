@@ -80,7 +80,7 @@ def read_table(
         rows = workbook_rows(path, required, [*required, *optional])
     else:
         rows = csv_rows(path, required, [] if notes is None else notes)
-    if (start := header_in(rows, required)) is None:
+    if (start := header_in(rows, required)) is None or not any(any(row) for _, row in rows[start + 1 :]):
         raise StudyError(f"{path} must have a header that names {', '.join(required)}, and lines under it. Add them.")
     header, name = [cell.strip().lower() for cell in rows[start][1]], str(path)
     if twice := [heading for heading in header if heading and header.count(heading) > 1]:
