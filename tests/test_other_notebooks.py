@@ -31,7 +31,7 @@ def test_the_index_runs_and_links_every_notebook():
     assert (
         [str(name) for name in names if f"({name})" not in index] == ["00_index.ipynb"]
         and "outputs/reference/mini" in index
-        and "Do more boxes give better answers?" in index
+        and "More boxes answer better" in index
     )
 
 

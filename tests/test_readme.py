@@ -46,6 +46,8 @@ def test_what_is_said_to_hold_is_supported_and_no_discrepancy_reverses_it():
     grid = pd.read_csv(REFERENCE / "mini/discrepancies/conclusions.csv").pivot(index="claim", columns="arm").verdict
     assert set(grid.corrected[["minimality-collapses", "prior-restores", "k-monotone"]]) == {"supported"}
     assert verdict("mini/table2", "minimality-costs")["verdict"] == "supported"
+    assert verdict("mini/table1", "boxes-help")["verdict"] == "contradicted"
+    assert set(grid.loc["prior-restores"][["decoder-trains", "gamma-beta"]]) == {"inconclusive"}
     assert (
         grid.corrected["beats-baselines"] == "inconclusive"
         and not grid.isin(["contradicted", "negligible"]).any().any()
