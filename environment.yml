@@ -6,5 +6,5 @@ channels:
 dependencies:
   - python=3.11
   - pip
-  - pytorch>=2.6,<2.13
+  - pytorch>=2.7,<2.13
   - torchvision<0.28

@@ -99,7 +99,7 @@ def test_a_csv_may_name_documents_and_splits(tmp_path):
         ("page,question,answer,page_number\na.png,Q,A,2\n", "line 2: the page_number is '2'"),
         (CLEAN + "a.png,Total?,\n", "line 5 has no answer"),
         (CLEAN + "c.png,Total?,1\n", "c.png is missing"),
-        ("page,question,answer,answer\n", "two columns named answer"),
+        ("page,question,answer,answer\na.png,Q,A,B\n", "two columns named answer"),
         ("page,question,answer,split\na.png,Q,A,dev\n", "the split is 'dev'"),
         ("page,question,answer,split\na.png,Q,A,train\na.png,R,A,test\n", "line 3: a.png is also in train"),
     ],

@@ -35,7 +35,7 @@ def settings_that_differ(first: dict[str, dict], second: dict[str, dict]) -> pd.
         a, b = flat(first[stage]), flat(second[stage])
         lines += [(name, str(a.get(name)), str(b.get(name)), stage) for name in a | b if a.get(name) != b.get(name)]
     table = pd.DataFrame(lines, columns=["setting", "A", "B", "stages"])
-    return table.groupby(["setting", "A", "B"], as_index=False).stages.agg(" ".join)
+    return table.groupby(["setting", "A", "B"]).stages.agg(" ".join).reset_index()
 
 
 def splits_that_differ(first: dict[str, dict], second: dict[str, dict]) -> list[str]:

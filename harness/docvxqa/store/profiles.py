@@ -88,7 +88,8 @@ def split_overrides(text: str) -> list[str]:
 def takes_text(key: str) -> bool:
     """Such as a path, which may start with a bracket."""
     section, _, name = key.rpartition(".")
-    field = getattr(getattr(Settings(), section, None) if section else Settings(), "__pydantic_fields__", {}).get(name)
+    owner = getattr(Settings(), section, None) if section else Settings()
+    field = getattr(type(owner), "model_fields", {}).get(name)
     return field is not None and field.annotation in (str, str | None)
 
 
