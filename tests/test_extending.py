@@ -13,6 +13,7 @@ from conftest import ROOT, ran, run_study, succeeded
 from docvxqa.core.columns import ARM
 from docvxqa.store.rows import read_rows
 
+pytestmark = pytest.mark.slow  # each of the manual's programs runs whole stages
 PAGE = (ROOT / "docs/extending.md").read_text(encoding="utf-8")
 COMMANDS = re.findall(r"^make .*", PAGE, re.MULTILINE)
 
