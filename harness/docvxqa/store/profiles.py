@@ -155,7 +155,8 @@ def with_given_run(values: dict[str, Any], profile: str, overrides: dict[str, An
     reader = {name: notes["reader"].get(name) for name in ("kind", "model", "max_patches", "weights")}
     # A profile names a reader of its own, which gives way to a file's. The shipped run is meant for that very reader.
     wanted = (values if values["run"] == "shipped" else overrides).get("reader", {})
-    for name in (name for name in ("kind", "model", "weights") if wanted.get(name, reader[name]) != reader[name]):
+    if differing := [name for name in ("kind", "model", "weights") if wanted.get(name, reader[name]) != reader[name]]:
+        name = differing[0]
         raise StudyError(
             f"The run {values['run']} has reader.{name}={reader[name]}, and its mask means nothing to {wanted[name]}. "
             f"Leave out reader.{name}, or leave out run, so that a mask is trained for that reader."
