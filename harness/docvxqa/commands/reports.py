@@ -24,7 +24,7 @@ from docvxqa.study.replay import is_pilot, replay, replay_stage
 from docvxqa.study.stages import STAGES
 
 GENERATED_BLOCK = re.compile(r"(<!-- generated: ([\w -]+) -->\n).*?(<!-- end -->)", re.DOTALL)
-READINGS = {"corrected": "As intended", "decoder-trains": "Decoder trains", "gamma-beta": "γ and β swapped"}
+READINGS = {"corrected": "As intended", "decoder-trains": "Decoder trains", "gamma-beta": "γ and β as printed"}
 INDEX = "notebooks/00_index.ipynb"
 
 
@@ -57,7 +57,7 @@ def verdicts_grid(folder: Path) -> pd.DataFrame:
     return table.loc[:, table.ne("untestable").any()].rename(columns=READINGS)
 
 
-def first_rows(folder: Path) -> pd.DataFrame:
+def short_table1(folder: Path) -> pd.DataFrame:
     """Of Table 1 on the last data set but the stress set, as far as the paper's values are known."""
     table = read_csv(folder / "report/table1-paper.csv").query("dataset != @STRESS_SET")
     table = table[table.dataset == table.dataset.iloc[-1]].dropna(subset="paper_anls").drop_duplicates("method")
@@ -77,7 +77,7 @@ def block(root: Path, kind: str, profile: str = "") -> str:
     table = {
         "matrix": lambda: matrix_table(references(root)),
         "grid": lambda: verdicts_grid(folder),
-        "table1": lambda: first_rows(folder),
+        "table1": lambda: short_table1(folder),
         "answers": lambda: answers_table(folder),
         "ranking": lambda: ranking(rows_to_ship(folder)),
         "giveaway": lambda: giveaway_table(folder),
@@ -106,9 +106,8 @@ def remake_all(root: Path) -> None:
     with kernel() as shared_kernel:
         for folder in folders:
             replay(folder, shared_kernel)
-            if all((folder / name).exists() for name in ("table1", "discrepancies/effects.csv")) and not is_pilot(
-                folder
-            ):
+            is_whole = (folder / "table1").exists() and (folder / "discrepancies/effects.csv").exists()
+            if is_whole and not is_pilot(folder):
                 write_json(root / SUMMARIES / f"{folder.name}.json", summary_of(folder, verdicts_in(folder)))
                 write_rows(root / SUMMARIES / f"{folder.name}.parquet", rows_to_ship(folder))
         for folder in (folder for folder in folders if read_manifest(folder / "report")):  # each shows all summaries
