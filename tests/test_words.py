@@ -165,3 +165,12 @@ def test_reading_order_comes_from_the_boxes_alone(random):
     loose = [Word(text, (x / 99, y / 50, (x + len(text)) / 99, (y + 1) / 50)) for text, (x, y) in places.items()]
     random.shuffle(loose)
     assert [[[word.text for word in phrase] for phrase in line] for line in in_lines(loose)] == layout
+
+
+def test_patches_that_hold_one_word_alone_have_exactly_its_value(words, examples):
+    batch = words.prepare(examples[:1])
+    values = torch.rand(len(batch.pages[0].words), 1, generator=torch.Generator().manual_seed(0))
+    holds = batch.shares[0].to_dense() > 0
+    alone = holds.sum(1) == 1
+    assert alone.any()
+    assert torch.equal(batch.by_patch([values])[0, alone], values[holds[alone].int().argmax(1)])

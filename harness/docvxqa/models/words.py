@@ -44,10 +44,13 @@ class WordBatch(Batch):
 
     def by_patch(self, by_word: Sequence[Tensor]) -> Float[Tensor, "batch slots values"]:
         """Each patch's mean over its words, which count by how much of them it holds."""
-        pairs = zip(self.shares, by_word, strict=True)
-        return torch.stack(
-            [(s @ words.to(s.device).float()) / s.sum(1).to_dense()[:, None].clamp_min(1e-9) for s, words in pairs]
-        )
+        means = []
+        for shares, words in zip(self.shares, by_word, strict=True):
+            # Divided first, so that the patches of one word tie exactly, and rounding does not rank them.
+            weights = shares.clone()
+            weights.values().div_(shares.sum(1).to_dense()[shares.indices()[0]])
+            means.append(weights @ words.to(shares.device).float())
+        return torch.stack(means)
 
 
 class WordReader:
