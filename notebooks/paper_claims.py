@@ -43,7 +43,7 @@ def at_areas(rows: pd.DataFrame) -> str:
 
 def areas_and_missing_baselines(rows: pd.DataFrame) -> str:
     missing = [name for name in ATTENTION if name not in set(rows.method)]
-    return at_areas(rows) + (f" This reader cannot give {' or '.join(missing)}." if missing else "")
+    return at_areas(rows) + (f" This model cannot give {' or '.join(missing)}." if missing else "")
 
 
 beats_baselines = Claim(

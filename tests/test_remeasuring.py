@@ -214,7 +214,7 @@ def test_new_weights_of_an_own_reader_train_a_new_run_and_refuse_the_old_one(pas
     assert runs() == [old] and load_run(old)
     write_number(study_copy / "../weight.txt", 5)
     assert len(runs()) == 2
-    with pytest.raises(StudyError, match="another reader: halves:Halves no longer computes what it did"):
+    with pytest.raises(StudyError, match="another model: halves:Halves no longer computes what it did"):
         load_run(old)
 
 

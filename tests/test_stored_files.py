@@ -111,7 +111,7 @@ def test_a_run_is_refused_on_other_weights_and_accepted_on_a_copy_of_its_own(tmp
         ({"model": "mini-reader"}, "it was mini-reader-2@"),
         ({"weights": "LICENSE"}, "reader.weights"),
     ]:
-        with pytest.raises(StudyError, match=f"trained on another reader: {message}"):
+        with pytest.raises(StudyError, match=f"trained on another model: {message}"):
             load_run(tmp_path / "run", **changes)
 
 

@@ -298,7 +298,7 @@ def test_the_priors_lead_is_split_by_whether_the_model_was_right():
         ("boxes-help", lambda rows: rows.assign(ink_kept=1.0), "of the patches are blank"),
         ("boxes-help", lambda rows: rows[rows.method != "released-boxes"], "released code's rule"),
         ("boxes-help", lambda rows: rows.assign(anls=rows.anls + 0.2 * (rows.method == "bare-mask")), "two ways"),
-        ("utility-cost", lambda rows: rows.assign(reader_trained=False), "reader is frozen"),
+        ("utility-cost", lambda rows: rows.assign(reader_trained=False), "model is frozen"),
         ("decoder-frozen", lambda rows: rows.assign(ink_kept=0.83), "most of the page's ink in view"),
         ("gamma-beta", lambda rows: rows[rows.arm == "corrected"], "no arm"),
     ],

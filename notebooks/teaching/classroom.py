@@ -69,10 +69,10 @@ class Case:
             return "The answer itself is hidden."
         if self.example.dataset == "faded":
             whole = self.answer(reader, np.ones_like(page_mask)) == self.example.gold
-            return f"An exception: this page is so faded that the reader misreads it{'' if whole else ' even whole'}."
+            return f"An exception: this page is so faded that the model misreads it{'' if whole else ' even whole'}."
         if self.share_kept(self.example.context_boxes, page_mask) < 1:
-            return "Some of the labels are hidden, so the reader has to guess."
-        return "An exception: all the evidence is there, and this small reader errs even so."
+            return "Some of the labels are hidden, so the model has to guess."
+        return "An exception: all the evidence is there, and this small model errs even so."
 
 
 class Classroom:

@@ -30,10 +30,10 @@ def picture(room: Classroom, case: Case) -> View:
         sheet.annotate("", end, start, arrowprops={"arrowstyle": "-|>", "color": GREY, "ls": line})
 
     page(0.11, TOP, f"“{case.example.question}”", np.ones_like(mask))
-    box(0.3, TOP, "The reader\nreads the\nwhole page", GREY)
+    box(0.3, TOP, "The model\nreads the\nwhole page", GREY)
     box(0.44, TOP, "The head\nscores each\npatch", BLUE)
     page(0.63, TOP, "The page under its mask", mask)
-    box(0.87, TOP, f"The reader answers\nagain: {answer}", GREY)
+    box(0.87, TOP, f"The model answers\nagain: {answer}", GREY)
     page(0.11, BOTTOM, "The prior", case.prior.on(case.grid))
     box(0.38, BOTTOM, "TI: is the mask\nlike this map?", VERMILION)
     box(0.63, BOTTOM, "M: is it small,\nand in one piece?", VERMILION)
@@ -46,4 +46,4 @@ def picture(room: Classroom, case: Case) -> View:
     sheet.text(
         0.63, 0.06, "In training only: these three questions make the loss.", ha="center", size=9, color=VERMILION
     )
-    return View(as_image(figure), f"From its mask, the reader answers {answer}.")
+    return View(as_image(figure), f"From its mask, the model answers {answer}.")

@@ -58,7 +58,8 @@ def work_by_stage(plan: Plan) -> dict[str, tuple[int, int]]:
     )
     slow = BLOCKS**2 * ("occlusion" in choose.rivals) + SUBSETS * ("context-cite" in choose.rivals)
     rivals += math.ceil(slow * min((choose.slow_questions or math.inf) * len(settings.data.sets) / len(data.test), 1))
-    for_controls = settings.controls.train * (2 + all(example.answer_boxes for example in data.train))
+    learnable = all(example.answer_boxes for example in data.train)
+    for_controls = {True: 2 + learnable, "learnable": int(learnable), False: 0}[settings.controls.train]
     trained = len(settings.train.objectives)
     rejudged = sum(len(arm.seeds[:FEW_SEEDS]) for arm in arms if arm.name in REJUDGED)
     work = {

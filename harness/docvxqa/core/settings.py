@@ -163,7 +163,7 @@ class EvaluateSettings(Section):
 
 
 class ControlSettings(Section):
-    train: bool = True
+    train: bool | Literal["learnable"] = True
     questions: PositiveInt | None = None
     area: Share = 0.1
     giveaway: bool = False

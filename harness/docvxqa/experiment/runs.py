@@ -98,7 +98,7 @@ def load_run(path: Path, settings: ReaderSettings | None = None, cache: Path | N
         raise StudyError(f"{path} is not a trained run. Choose a file from a stage's runs/ folder.")
     settings = ReaderSettings(**(settings.model_dump() if settings else notes["reader"]) | changes)
     if changed := changed_reader(notes, settings):
-        raise StudyError(f"{path} was trained on another reader: {changed}. Restore that reader, or train again.")
+        raise StudyError(f"{path} was trained on another model: {changed}. Restore that model, or train again.")
     run = new_run(settings, stored_recipe(notes["recipe"]), len(tensors["head.0.weight"]), notes["seed"], cache)
     run.name = file_hash(path)
     run.losses = stored_history(tensors, notes)

@@ -57,9 +57,9 @@ class Reading:
     def notes(self) -> Iterator[str]:
         reader, grid = self.run.reader, self.batch.grids[0]
         if self.run.reads_only_generated:
-            yield "The mini reader is a stand-in that reads only its generated pages."
+            yield "The mini model is a stand-in that reads only its generated pages."
         elif isinstance(self.batch, WordBatch):
-            yield "This reader reads words and not pixels, and is for non-commercial research."
+            yield "This model reads words and not pixels, and is for non-commercial research."
             if (page := self.batch.pages[0]).is_cut:
                 yield f"The page is too long for it, so it read only {len(page.words)} of its {page.on_page} words,"
                 yield "in the lines that fit the question best."
@@ -67,7 +67,7 @@ class Reading:
             height = grid.page_shape[0] * math.isqrt(self.batch.pixels.shape[-1] // 3)
             print_size = np.median([y1 - y0 for _, (_, y0, _, y1) in self.words]) * height if self.words else None
             if self.page.height > MOST_SHRINKING * height if print_size is None else print_size < SMALLEST_PRINT:
-                yield "The print is too small for the reader, so do not trust this answer."
+                yield "The print is too small for the model, so do not trust this answer."
                 yield TRY_WORDS
 
     def explanation(self, threshold: float, k: int) -> Explanation:

@@ -114,7 +114,7 @@ def check_adapter(name: str) -> None:
     """Before any weights are downloaded."""
     if not ((local_folder(name) or download(name, weights=False)) / "adapter_config.json").exists():
         raise StudyError(
-            f"Model {name} is no adapter, and the words reader needs one. Set reader.model to words-adapter or "
+            f"Model {name} is no adapter, and the words model needs one. Set reader.model to words-adapter or "
             "receipts-adapter, which are for flan-t5-small, or to a LoRA adapter that you have tuned on a flan-t5."
         )
 

@@ -107,7 +107,7 @@ def load_words(settings: ReaderSettings, cache: Path | None) -> WordReader:
     projections = {name: part for name, part in model.named_modules() if name.rpartition(".")[2] in PROJECTIONS}
     if bare := {name.rpartition(".")[2] for name, part in projections.items() if not hasattr(part, "lora_A")}:
         raise StudyError(
-            f"The adapter {settings.model} has no LoRA on {some_of(bare, 7)}. The words reader needs it on all of "
+            f"The adapter {settings.model} has no LoRA on {some_of(bare, 7)}. The words model needs it on all of "
             f"{', '.join(PROJECTIONS)}, as `make adapter` tunes it."
         )
     if model.config.feed_forward_proj != "gated-gelu":

@@ -14,10 +14,10 @@ def typeset_patches(page: Image.Image, question: str) -> Patches:
     """Nothing is scaled, so that every patch holds four whole characters."""
     rows, cols = page.height // PATCH_HEIGHT, page.width // PATCH_WIDTH
     if (rows, cols) not in SHAPES or page.size != (cols * PATCH_WIDTH, rows * PATCH_HEIGHT):
-        raise StudyError("The mini reader reads only its own generated pages. Use the smolvlm profile for this one.")
+        raise StudyError("The mini model reads only its own generated pages. Use the smolvlm profile for this one.")
     width = cols * CHARS_PER_PATCH
     if len(question) > width or not set(question) <= set(ALPHABET):
-        raise StudyError(f"The mini reader takes questions of up to {width} ASCII characters. Use the smolvlm profile.")
+        raise StudyError(f"The mini model takes questions of up to {width} ASCII characters. Use the smolvlm profile.")
     picture = standardise(np.concatenate([typeset([question.ljust(width)]), np.asarray(page.convert("L"))]))
     patches = rearrange(picture, "(rows h) (cols w) -> (rows cols) (h w)", h=PATCH_HEIGHT, w=PATCH_WIDTH)
     return Grid(rows + 1, cols, 1 / (rows + 1)), patches

@@ -19,13 +19,13 @@ REQUIRED = ("prepare", "answer", "look", "answer_loss")
 def user_reader(settings: ReaderSettings) -> Any:
     """What else the study asks of a reader is filled in: it is frozen, and a generated page shows its sizes."""
     make = user_object(settings.kind)
-    with blaming(f"The reader {settings.kind}"):
+    with blaming(f"The model {settings.kind}"):
         reader = make(settings) if "settings" in inspect.signature(make).parameters else make()
     if missing := [name for name in REQUIRED if not hasattr(reader, name)]:
-        raise StudyError(f"The reader {settings.kind} lacks {', '.join(missing)}. See docs/extending.md.")
+        raise StudyError(f"The model {settings.kind} lacks {', '.join(missing)}. See docs/extending.md.")
     found: dict[str, Any] = {"encoder": nn.Module(), "decoder": nn.Module()}
     if not all(hasattr(reader, name) for name in ("slots", "feature_size", "device")):
-        with blaming(f"The reader {settings.kind}, on a generated page,"), torch.no_grad():
+        with blaming(f"The model {settings.kind}, on a generated page,"), torch.no_grad():
             features = reader.look(reader.prepare(generated_examples("forms", "train", 1))).features
         found |= {"slots": features.shape[1], "feature_size": features.shape[2], "device": features.device}
     for name, value in found.items():
@@ -41,7 +41,7 @@ def behaviour(settings: ReaderSettings) -> list[float]:
         torch.manual_seed(0)
         reader = user_reader(settings)
         examples = [*generated_examples("forms", "train", 2), *generated_examples("invoices", "train", 1)]
-        with blaming(f"The reader {settings.kind}, on generated pages,"):
+        with blaming(f"The model {settings.kind}, on generated pages,"):
             batch = reader.prepare(examples)
             look = reader.look(batch)
             masked = reader.answer_loss(batch, look.answers, torch.rand(batch.real.shape).to(look.attention))

@@ -41,7 +41,7 @@ JUDGES = {
     "base": "the base model",
     "trained": "the trained model",
     "second": "the second judge",
-    "pixels": "the reader of pixels",
+    "pixels": "the pixel judge",
     "none": "nobody",
 }
 SET_NAMES = {"docvqa": "DocVQA", "funsd": "forms (FUNSD)", "pfl": "PFL-DocVQA", "cord": "shop receipts (CORD-r)"}

@@ -34,7 +34,7 @@ def check_judge(here: pd.DataFrame, published: pd.DataFrame) -> float:
     if (same := (both.prediction_x == both.prediction_y).groupby(both.method).mean().min()) < SAME_ANSWERS:
         raise StudyError(
             f"This judge gives only {same:.0%} of the reference's answers, so their rows cannot be paired. Use the "
-            "profile's own reader, recipe and data. Or run `make table1`, which measures every method here."
+            "profile's own model, recipe and data. Or run `make table1`, which measures every method here."
         )
     return same
 

@@ -35,5 +35,5 @@ def load_strictly(module: nn.Module, stored: Tensors, path: Path, name_of: Calla
     }
     for fault, keys in faults.items():
         if keys:
-            raise StudyError(f"{path} {fault} {some_of(keys)}. Check that it was made for this reader and head.")
+            raise StudyError(f"{path} {fault} {some_of(keys)}. Check that it was made for this model and head.")
     module.load_state_dict({key: stored[name] for key, name in names.items()})

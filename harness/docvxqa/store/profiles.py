@@ -159,7 +159,7 @@ def with_given_run(values: dict[str, Any], profile: str, overrides: dict[str, An
         name = differing[0]
         raise StudyError(
             f"The run {values['run']} has reader.{name}={reader[name]}, and its mask means nothing to {wanted[name]}. "
-            f"Leave out reader.{name}, or leave out run, so that a mask is trained for that reader."
+            f"Leave out reader.{name}, or leave out run, so that a mask is trained for that model."
         )
     brought = {"reader": reader, "recipe": stored.model_dump() | asked, "train": {"seeds": [notes["seed"]]}}
     return merged(values, brought | {"run": str(path)})

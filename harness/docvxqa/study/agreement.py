@@ -98,7 +98,7 @@ def agreement(folder: Path, reference: Path) -> dict[str, str]:
     if (ours["key"], ours["finished"]) == (theirs["key"], theirs["finished"]):
         return {"agrees": "not compared: this run is the reference"}
     if set_up_of(ours) != set_up_of(theirs):
-        return {"agrees": "not compared: another recipe, reader or prior"}
+        return {"agrees": "not compared: another recipe, model or prior"}
     now, then = (read_rows(stage / "rows.parquet") for stage in (folder, reference))
     now = without_answers(now) if "published" in theirs else now
     both = now.merge(then, on=[*ARM, "seed", "question_id"], suffixes=("", "_then"))

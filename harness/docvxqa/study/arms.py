@@ -60,7 +60,7 @@ def plan_arms(settings: Settings) -> list[Arm]:
         trains, reason = recipe.training_fields() != start.training_fields(), ""
         changed = {field for field, value in recipe if value != getattr(start, field)}
         if (fixed := settings.reader.fixed_switches) and changed & {*fixed, "quantile_threshold"}:
-            reason = "not exercised: it does not apply to this reader"
+            reason = "not exercised: it does not apply to this model"
         elif trains and name not in affordable:
             remedy = "set discrepancies.train=all" if settings.trains else "there is only the given run"
             reason = f"not run: it needs training; {remedy}"

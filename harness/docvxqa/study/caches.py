@@ -77,7 +77,7 @@ class PriorCache:
         examples = [e for e in (*plan.data.train, *plan.data.validation, *plan.data.test) if e.key not in unreadable]
         pages = {(example.dataset, example.page_id): example for example in examples}
         cut = sum(word_page(words_of(example), tokenizer).is_cut for example in pages.values())
-        told = f"Too long for the reader: {cut} of {len(pages)} pages. It reads the lines that fit each question best."
+        told = f"Too long for the model: {cut} of {len(pages)} pages. It reads the lines that fit each question best."
         return [told] if cut else []
 
     @cached_property

@@ -39,7 +39,7 @@ def prior_label(plan: Plan) -> str:
 
 def departures(plan: Plan) -> list[str]:
     untuned = "pfl" in plan.settings.data.sets and not plan.settings.reader.weights
-    note = "Unlike the paper's, the base reader has no weights fine-tuned on PFL-DocVQA."
+    note = "Unlike the paper's, the base model has no weights fine-tuned on PFL-DocVQA."
     return [*plan.data.notes, note] if untuned else plan.data.notes
 
 
@@ -71,7 +71,7 @@ def describe_setup(plan: Plan, examples: Sequence[Example] | None = None, traini
         if is_paper_setup(plan)
         else "This is not the paper's set-up, and these numbers are no reproduction of the paper's."
     )
-    facts = f"Reader: {reader_label(plan)}. Prior: {prior_label(plan)}. Data: {sets or 'none'}. Recipe: {training}."
+    facts = f"Model: {reader_label(plan)}. Prior: {prior_label(plan)}. Data: {sets or 'none'}. Recipe: {training}."
     if settings.recipe.warm_start:
         standing += f" {WARM_STARTED}"
     return " ".join([f"Profile {settings.profile}.", facts, standing, *departures(plan)])

@@ -66,7 +66,7 @@ def open_stored(stage: str, folder: str) -> tuple[StoredStage, pd.DataFrame | No
     if rows is not None:
         study.save_table("table", summarise(rows))
     # Earlier releases said less of what ran.
-    setup = manifest.get("setup") or "Reader: {reader}. Prior: {prior}.".format(**manifest["models"])
+    setup = manifest.get("setup") or "Model: {reader}. Prior: {prior}.".format(**manifest["models"])
     setup = setup.replace(WARM_STARTED, "")
     return study, rows, Sentence(f"{setup} {WARM_STARTED}" if settings.recipe.warm_start else setup)
 

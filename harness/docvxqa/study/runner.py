@@ -70,7 +70,7 @@ def preflight(plan: Plan) -> None:
             f"Model {settings.reader.model} is no {settings.reader.kind}. Set reader.kind or reader.model."
         )
     if is_small(settings.reader) and settings.reader.max_patches < MOST_PATCHES:
-        raise StudyError(f"The mini reader's pages have up to {MOST_PATCHES} patches. Raise reader.max_patches.")
+        raise StudyError(f"The mini model's pages have up to {MOST_PATCHES} patches. Raise reader.max_patches.")
     plan.models  # noqa: B018 (finds the font)
     if settings.run:
         seen = set(read_notes(Path(settings.run)).get("documents", ()))

@@ -73,7 +73,7 @@ def precision(model: Path) -> Iterator[Line]:
 
 def scaling(scratch: Path) -> Iterator[Line]:
     many, few = (alone(trials.many_questions, scratch / str(count), count) for count in (4000, 400))
-    yield "scale-time", many.seconds, few.seconds, "s", f"{many.output} questions against {few.output}, mini reader"
+    yield "scale-time", many.seconds, few.seconds, "s", f"{many.output} questions against {few.output}, mini model"
     yield "scale-memory", many.gigabytes, few.gigabytes, "GB", "the same runs' peaks"
     many, few = (trials.open_data(scratch / f"data-{count}", count) for count in (40_000, 4000))
     yield (
