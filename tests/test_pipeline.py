@@ -450,5 +450,7 @@ def test_a_reader_of_pixels_is_a_third_judge_on_fewer_questions(copy):
     rows = read_rows(copy / "outputs/smoke/fidelity/judge/rows.parquet").query("judge == 'pixels'")
     methods = ["unmasked-base", "evidence", "answer-alone", "docvxqa", "raw-attention", "relative-attention"]
     assert rows.method.value_counts().to_dict() == dict.fromkeys([*methods, "prior-said"], 2)
+    kept = rows.groupby("method").pixel_ratio.mean()
+    assert kept["answer-alone"] < kept["evidence"]
     leads = pd.read_csv(copy / "outputs/smoke/fidelity/judge/leads.csv")
     assert leads.comparison.str.startswith("Raw attention").sum() == 3
