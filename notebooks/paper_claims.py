@@ -6,10 +6,10 @@ from dataclasses import replace
 import pandas as pd
 from docvxqa.analysis import JUDGE, MATCHED, METRICS, QUESTION, Difference, Untestable, area_ratio, deciding, score_of
 from docvxqa.notebook import Claim, difference
-from docvxqa.report.names import in_a_sentence
+from docvxqa.report.names import at_areas, in_a_sentence
 
 ATTENTION = ("raw-attention", "rollout", "grad-cam")
-PAPERS_WAY = "Under the paper's protocol"
+PAPERS_WAY = "At the paper's own thresholds"
 EQUAL_AREA = "At equal area"
 
 
@@ -34,11 +34,6 @@ def leads_as_in_the_paper(rows: pd.DataFrame, rivals: Iterable[str]) -> list[Dif
         if len(mask):
             found.append(over(str(name), mask, own[own.threshold == best], protocol=PAPERS_WAY))
     return found
-
-
-def at_areas(rows: pd.DataFrame) -> str:
-    areas = sorted(deciding(rows).area.dropna().unique())
-    return f"With {', '.join(f'{area * 100:g}%' for area in areas)} of the page kept."
 
 
 def areas_and_missing_baselines(rows: pd.DataFrame) -> str:
@@ -100,7 +95,7 @@ def at_cut(rows: pd.DataFrame, first: str, second: str) -> tuple[pd.DataFrame, p
 minimality_collapses = Claim(
     "minimality-collapses",
     "Adding minimality to sufficiency shrinks the mask.",
-    lambda rows: [area_ratio("S+M ÷ S", *at_cut(rows, "S+M", "S"), -1, "adding minimality")],
+    lambda rows: [area_ratio("S+M ÷ S", *at_cut(rows, "S+M", "S"), -1, "the size penalty")],
     needs=(*JUDGE, "converged"),
     compares=("S", "S+M"),
     paper=lambda value: value("2", "docvxqa", "S -> S+M", "pixel_ratio_relative_change"),
@@ -108,7 +103,7 @@ minimality_collapses = Claim(
 
 
 def with_the_prior(rows: pd.DataFrame) -> list[Difference]:
-    label, cause, pair = "S+M+TI − S+M", "adding the prior's term", at_cut(rows, "S+M+TI", "S+M")
+    label, cause, pair = "S+M+TI − S+M", "learning from the prior", at_cut(rows, "S+M+TI", "S+M")
     more = [metric for metric in ("pixel_ratio", "context_recall") if pair[0][metric].notna().any()]
     found = [difference(label, *pair, "accuracy", cause=cause)]
     found += [difference(label, *pair, metric, needed=False) for metric in more]
@@ -133,7 +128,7 @@ def rises(rows: pd.DataFrame) -> list[Difference]:
     if fewest == most:
         raise Untestable("it has one number of boxes only")
     pair = (f"k={most:g} − k={fewest:g}", rows[rows.k == most], rows[rows.k == fewest])
-    cause = f"raising the number of boxes from {fewest:g} to {most:g}"
+    cause = f"keeping {most:g} boxes in place of {fewest:g}"
     return [difference(*pair, metric, needed=metric == score_of(rows), cause=cause) for metric in METRICS]
 
 

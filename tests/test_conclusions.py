@@ -27,8 +27,8 @@ def test_only_the_conclusion_that_an_arm_changes_is_named():
     rows = pd.concat([arm_rows("corrected"), arm_rows("decoder-trains"), arm_rows("gamma-beta", prior=-0.1)])
     table = conclusions_table(rows, ["corrected", "decoder-trains", "gamma-beta", "released"], ClaimContext(controls()))
     assert what_changes(table) == (
-        "With a decoder that trains, no conclusion changes. With γ and β as Eq. 3 has them, “The prior's term restores "
-        "accuracy” turns from supported to contradicted. With the released code as a whole, this run settles no "
+        "With a decoder that trains, no conclusion changes. With γ and β as the paper prints them, “The prior wins "
+        "accuracy back” turns from supported to contradicted. With the released code as a whole, this run settles no "
         "conclusion."
     )
     assert list(grid(table).iloc[3, 1:]) == [*["supported (+0.10)"] * 2, "contradicted (−0.10)", "untestable"]
@@ -39,7 +39,7 @@ def test_an_arm_that_has_not_converged_leaves_open_only_its_own_conclusions():
     moving = [made_up(setting="cut=0.5", view=v, accuracy=a, **options) for v, a in {"end": 0.2, "halfway": 0}.items()]
     rows = pd.concat([arm_rows("corrected"), arm_rows("gamma-beta"), *moving])
     told = what_changes(conclusions_table(rows, ["corrected", "gamma-beta"], ClaimContext(controls())))
-    assert told.endswith("no conclusion changes, and “Minimality shrinks the mask” is left open.")
+    assert told.endswith("no conclusion changes, and “The size penalty shrinks the mask” is left open.")
 
 
 def test_a_study_judges_five_conclusions_under_four_arms_and_prints_the_grid(finished):

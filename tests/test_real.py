@@ -151,7 +151,7 @@ def test_two_questions_about_a_sparse_page_get_different_boxes_by_default():
 
 
 def test_the_manuals_extractive_reader_runs_and_answers_only_from_what_it_is_shown(study_copy):
-    (study_copy / "extractive.py").write_text(code := re.search(r"# extractive.py\n(.*?)```", PAGE, re.DOTALL)[1])
+    (study_copy / "extractive.py").write_text(code := (ROOT / "samples/extractive.py").read_text("utf-8"))
     succeeded(run_study(*shlex.split(re.search(r"^make (.*extractive:.*)", PAGE, re.MULTILINE)[1]), folder=study_copy))
     assert len(read_rows(study_copy / "outputs/smoke/table5/rows.parquet"))
     exec(code, names := {})

@@ -1,5 +1,7 @@
 from types import SimpleNamespace
 
+import re
+
 import pytest
 from conftest import ROOT
 from docvxqa.core.errors import StudyError
@@ -142,4 +144,6 @@ def test_paper_profiles_have_the_released_settings(name):
 
 def test_every_setting_is_documented():
     page = (ROOT / "docs/settings.md").read_text(encoding="utf-8")
+    switches = re.findall(r"^(?:- |\| )`(\w+)", (ROOT / "docs/audit.md").read_text(encoding="utf-8"), re.MULTILINE)
+    page += " ".join(f"`recipe.{name}`" for name in switches)
     assert [name for name in setting_names() if name.count(".") == 1 and f"`{name}`" not in page] == []

@@ -170,7 +170,13 @@ def finding(value, margin, paper, start=0.5):
             "contradicted",
             "No, the opposite with these stand-in models: this lowers the score by 0.10.",
         ),
-        (0.02, 0.06, 0.19, "inconclusive", "Too close to call: this changes the score by between −0.04 and +0.08."),
+        (
+            0.02,
+            0.055,
+            0.19,
+            "inconclusive",
+            "Too close to call: this may lower the score by up to 0.04, or raise it by up to 0.08.",
+        ),
     ],
 )
 def test_the_rule_line_by_line(value, margin, paper, verdict, answer):
@@ -230,7 +236,7 @@ def test_a_claim_about_a_random_head_is_withheld_after_a_warm_start(claim):
     assert "began with our warm start" in judge_claim(claim, rows_for(claim, 0.1), warm_start=True).answer
 
 
-@pytest.mark.parametrize("shift, told", [(0.1, ""), (-0.1, "Under the paper's protocol, choosing the mask over")])
+@pytest.mark.parametrize("shift, told", [(0.1, ""), (-0.1, "At the paper's own thresholds, choosing the mask over")])
 def test_a_headline_says_so_if_the_papers_protocol_gives_another_answer(shift, told):
     as_in_paper = [made_up(setting="threshold=0.7 k=3", anls=shift), made_up("rollout", "threshold=0.05", seeds=[-1])]
     as_in_paper.append(made_up("rollout", "threshold=0.5", seeds=[-1], anls=-0.2))

@@ -5,19 +5,19 @@ import math
 from docvxqa.analysis.differences import Difference, Verdict, metric_name, signed
 
 QUESTIONS = {  # in the order in which they are shown
-    "beats-baselines": "Does the mask beat raw attention, rollout and Grad-CAM?",
-    "beats-prior": "Does it beat the prior, which sees the gold answer?",
+    "beats-baselines": "Does the mask beat attention maps and Grad-CAM?",
+    "beats-prior": "Does it beat the prior, which is told the right answer?",
     "explains-the-model": "Does it keep the model's own answer more often than that prior?",
-    "minimality-collapses": "Does the minimality term shrink the mask?",
-    "minimality-costs": "Does that term cost accuracy?",
-    "prior-restores": "Does the prior's term bring accuracy back?",
+    "minimality-collapses": "Does the size penalty shrink the mask?",
+    "minimality-costs": "Does that penalty cost accuracy?",
+    "prior-restores": "Does learning from the prior win accuracy back?",
     "k-monotone": "Do more boxes give better answers?",
     "k3-best": "Are three boxes the best trade-off?",
-    "boxes-help": "Does post-processing raise the score?",
+    "boxes-help": "Does cutting the mask into boxes raise the score?",
     "utility-cost": "Does mask training lower accuracy on whole pages?",
     "decoder-frozen": "Does it matter whether the decoder is frozen?",
-    "gamma-beta": "Does following Eq. 3's γ and β lower the score?",
-    "gamma-beta-area": "Does following them shrink the mask?",
+    "gamma-beta": "Do γ and β, as the paper prints them, lower the score?",
+    "gamma-beta-area": "Do they shrink the mask?",
 }
 MORE_QUESTIONS = {  # which no matrix has a line for
     "beats-rivals": "Does the mask beat today's rivals, which need no training?",
@@ -42,6 +42,11 @@ def size(value: float, is_ratio: bool) -> str:
     return f"{abs(value):.0%}" if is_ratio else f"{abs(value):.2f}"
 
 
+def reach(bound: float, is_ratio: bool) -> str:
+    """An interval's end, rounded outwards."""
+    return size(max(math.ceil(abs(bound) * 100 - 1e-9), 1) / 100, is_ratio)
+
+
 def quantity_of(d: Difference) -> str:
     return QUANTITIES.get(d.metric, metric_name(d.metric))
 
@@ -51,8 +56,11 @@ def effect(d: Difference) -> str:
     is_ratio = d.estimate.is_ratio
     low, high = d.estimate.interval()
     if d.by_interval == "negligible":
-        bound = max(math.ceil(max(-low, high) * 100 - 1e-9), 1) / 100
-        return f"changes {quantity_of(d)} by less than {size(bound, is_ratio)}"
+        return f"changes {quantity_of(d)} by less than {reach(max(-low, high), is_ratio)}"
+    if d.by_interval == "inconclusive" and low < 0 < high:
+        return (
+            f"may lower {quantity_of(d)} by up to {reach(low, is_ratio)}, or raise it by up to {reach(high, is_ratio)}"
+        )
     if d.by_interval == "inconclusive":
         return f"changes {quantity_of(d)} by between {signed(low, is_ratio, 2)} and {signed(high, is_ratio, 2)}"
     return f"{'raises' if d.estimate.value > 0 else 'lowers'} {quantity_of(d)} by {size(d.estimate.value, is_ratio)}"
@@ -70,5 +78,5 @@ def answer(d: Difference, verdict: Verdict, stand_in: bool, among: int) -> str:
         "contradicted": f"No, the opposite {'with these stand-in models' if stand_in else 'in this run'}",
         "inconclusive": "Too close to call",
     }[verdict]
-    closest = f", and that is the closest of {among} comparisons" if verdict == "supported" and among > 1 else ""
+    closest = ", and by more in each other comparison" if verdict == "supported" and among > 1 else ""
     return f"{opening}: {cause} {effect(d)}{closest}."

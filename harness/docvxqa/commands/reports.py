@@ -6,7 +6,7 @@ from pathlib import Path
 
 import nbformat
 import pandas as pd
-from docvxqa.analysis import QUESTIONS, STRESS_SET
+from docvxqa.analysis import STRESS_SET
 from docvxqa.core.folders import is_checkout
 from docvxqa.report.audit import grid
 from docvxqa.report.matrix import SUMMARIES, matrix_table, references, summary_of
@@ -44,13 +44,6 @@ def giveaway_table(reference: Path) -> pd.DataFrame:
     return pd.DataFrame(lines, columns=["Judge", "Data", "Questions", "From the whole page", "From the answer alone"])
 
 
-def answers_table(folder: Path) -> pd.DataFrame:
-    """Those that the run could test, and that the matrix has no line for."""
-    records = [own for own in verdicts_in(folder) if own["id"] not in QUESTIONS and own["verdict"] != "untestable"]
-    lines = [(record["question"], record["answer"], record["evidence"]) for record in records]
-    return pd.DataFrame(lines, columns=["Question", "Answer", "Evidence"])
-
-
 def verdicts_grid(folder: Path) -> pd.DataFrame:
     """The verdicts alone, without a column that has none."""
     table = grid(read_csv(folder / "discrepancies/conclusions.csv")).replace(r" \(.*\)$", "", regex=True)
@@ -78,7 +71,6 @@ def block(root: Path, kind: str, profile: str = "") -> str:
         "matrix": lambda: matrix_table(references(root)),
         "grid": lambda: verdicts_grid(folder),
         "table1": lambda: short_table1(folder),
-        "answers": lambda: answers_table(folder),
         "ranking": lambda: ranking(rows_to_ship(folder)),
         "giveaway": lambda: giveaway_table(folder),
         "minutes": lambda: stage_minutes(folder),
@@ -106,8 +98,7 @@ def remake_all(root: Path) -> None:
     with kernel() as shared_kernel:
         for folder in folders:
             replay(folder, shared_kernel)
-            is_whole = (folder / "table1").exists() and (folder / "discrepancies/effects.csv").exists()
-            if is_whole and not is_pilot(folder):
+            if (folder / "table1").exists() and not is_pilot(folder):
                 write_json(root / SUMMARIES / f"{folder.name}.json", summary_of(folder, verdicts_in(folder)))
                 write_rows(root / SUMMARIES / f"{folder.name}.parquet", rows_to_ship(folder))
         for folder in (folder for folder in folders if read_manifest(folder / "report")):  # each shows all summaries

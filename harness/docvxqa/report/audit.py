@@ -10,19 +10,19 @@ SETTLED = ("supported", "negligible", "contradicted")
 WORDING = {
     "beats-baselines": "The mask beats attention and Grad-CAM",
     "beats-prior": "The mask beats the prior",
-    "minimality-collapses": "Minimality shrinks the mask",
-    "prior-restores": "The prior's term restores accuracy",
+    "minimality-collapses": "The size penalty shrinks the mask",
+    "prior-restores": "The prior wins accuracy back",
     "k-monotone": "More boxes answer better",
 }
 ARMS = {
     "decoder-trains": "With a decoder that trains",
-    "gamma-beta": "With γ and β as Eq. 3 has them",
+    "gamma-beta": "With γ and β as the paper prints them",
     "released": "With the released code as a whole",
 }
 KEY = (
-    "Each cell has a verdict and its deciding difference, which for minimality is a relative change in area. "
+    "Each cell has a verdict and its deciding difference, which for the size penalty is a relative change in area. "
     "`corrected` is the paper's method as it is evidently meant. In `decoder-trains` its decoder trains, in "
-    "`gamma-beta` its weights follow Eq. 3's letters, and `released` has every quirk of the released code."
+    "`gamma-beta` γ and β are as the paper prints them, and `released` has every quirk of the released code."
 )
 EXTRAS = ["detectable", "seed_spread", "n", "seeds"]  # an older run lacks the last
 
@@ -54,11 +54,11 @@ def grid(conclusions: pd.DataFrame) -> pd.DataFrame:
     return wide.rename(WORDING).rename_axis(index="Conclusion", columns=None).reset_index()
 
 
-def what_changes(conclusions: pd.DataFrame) -> str:
+def changes_by_arm(conclusions: pd.DataFrame) -> dict[str, str]:
     """A verdict that is only left open, as it may be with fewer seeds, is not called a change."""
     start, *others = conclusions.arm.unique()
     verdicts = conclusions.pivot(index="claim", columns="arm", values="verdict").loc[list(WORDING)]
-    told = []
+    told = {}
     for arm in others:
         differing = verdicts[verdicts[arm] != verdicts[start]]
         is_settled = differing[arm].isin(SETTLED)
@@ -72,5 +72,9 @@ def what_changes(conclusions: pd.DataFrame) -> str:
                 "this run settles no conclusion"
                 + (f", because {reasons[0]}" if len(reasons) == 1 and reasons[0] else "")
             ]
-        told.append(f"{ARMS[arm]}, {', and '.join(parts)}.")
-    return " ".join(told)
+        told[arm] = f"{ARMS[arm]}, {', and '.join(parts)}."
+    return told
+
+
+def what_changes(conclusions: pd.DataFrame) -> str:
+    return " ".join(changes_by_arm(conclusions).values())

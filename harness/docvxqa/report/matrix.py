@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 from docvxqa.analysis import QUESTION, QUESTIONS, STRESS_SET
+from docvxqa.analysis.differences import signed
 from docvxqa.core.errors import counted
 from docvxqa.data.generated import GENERATED
 from docvxqa.report.names import READERS, set_name
@@ -71,9 +72,12 @@ def matrix_table(summaries: Sequence[Summary]) -> pd.DataFrame:
 
     def text(summary: Summary, name: str) -> str:
         record = summary["verdicts"][name]
+        if not record["stage"]:
+            return "not run"
         notebook = NOTEBOOKS.get(name) or notebook_path(STAGES[record["stage"]].notebooks[0]).name
-        link = f"../outputs/reference/{summary['profile']}/{record['stage']}/{notebook}"
-        return f"**[{record['verdict'].capitalize()}]({link}).** {record['answer'].split('. ')[0].removesuffix('.')}."
+        link = f"[{record['verdict']}](../outputs/reference/{summary['profile']}/{record['stage']}/{notebook})"
+        numbers = (signed(record[n], record["metric"] == "Pixel Ratio", 2) for n in ("difference", "low", "high"))
+        return link if record["verdict"] == "untestable" else "{} {} [{}, {}]".format(link, *numbers)
 
-    columns = {f"`{s['profile']}`: {set_up(s)}": [text(s, name) for name in SHOWN_QUESTIONS] for s in summaries}
+    columns = {f"`{s['profile']}`": [text(s, name) for name in SHOWN_QUESTIONS] for s in summaries}
     return pd.DataFrame({"Question": list(SHOWN_QUESTIONS.values())} | columns)

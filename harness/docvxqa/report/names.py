@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import pandas as pd
+from docvxqa.analysis import deciding
 from docvxqa.core.columns import MATCHED
 from docvxqa.core.errors import counted
 
@@ -29,7 +30,7 @@ METHODS = {
     "cold": "S+M+TI from a cold start",
     "warm-only": "A copy of the prior",
     "S": "Sufficiency alone (S)",
-    "S+M": "With minimality (S+M)",
+    "S+M": "With the size penalty (S+M)",
     "S+M+TI": "With the prior too (S+M+TI)",
 }
 IN_SENTENCES = {
@@ -82,3 +83,8 @@ def setting_name(line: Any) -> str:
         (line.k, counted(line.k, "box", "boxes")),
     ]
     return ", ".join(text for value, text in parts if pd.notna(value)) or "the whole page"
+
+
+def at_areas(rows: pd.DataFrame) -> str:
+    areas = sorted(deciding(rows).area.dropna().unique())
+    return f"With {', '.join(f'{area * 100:g}%' for area in areas)} of the page kept."

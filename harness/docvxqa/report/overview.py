@@ -11,15 +11,15 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 CHANGES = {
-    "beats-baselines": "The mask, against the best older method",
+    "beats-baselines": "The mask, against attention and Grad-CAM",
     "beats-prior": "The mask, against the prior",
     "explains-the-model": "Against the prior, in answers that survive",
     "adds-to-teacher": "The mask, against a copy of the prior",
-    "minimality-collapses": "Asking for a small mask: its area (relative)",
-    "minimality-costs": "Asking for a small mask",
-    "prior-restores": "Adding the prior to the loss",
+    "minimality-collapses": "The size penalty, in area (relative)",
+    "minimality-costs": "The size penalty",
+    "prior-restores": "Learning from the prior",
     "k-monotone": "Most boxes, against fewest",
-    "boxes-help": "Turning the mask into boxes",
+    "boxes-help": "Cutting the mask into boxes",
     "utility-cost": "Mask training, on whole pages",
     "decoder-frozen": "Letting the decoder train",
     "gamma-beta": "The paper's γ and β, against the code's",

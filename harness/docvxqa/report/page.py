@@ -18,13 +18,14 @@ from docvxqa.report.discrepancies import described
 from docvxqa.report.explorer import explorer_data
 from docvxqa.report.findings import findings, footing
 from docvxqa.report.matrix import SHOWN_QUESTIONS, Summary, references, set_up, summary_of
-from docvxqa.report.names import method_name
+from docvxqa.report.names import at_areas, method_name
 from docvxqa.report.overview import overview
 from docvxqa.report.paper_tables import KEY, TITLES, by_set
+from docvxqa.report.published import ranking, rows_to_ship
 from docvxqa.report.tables import effects_sentence, section, stage_beside_paper
 from docvxqa.report.verdicts import Record
 from docvxqa.show.style import png
-from docvxqa.store.rows import read_csv
+from docvxqa.store.rows import read_csv, read_rows
 from docvxqa.study.agreement import TOLERANCE
 from docvxqa.study.plan import in_manifest, read_manifest
 from docvxqa.study.stages import STAGES
@@ -92,12 +93,15 @@ def report_page(folder: Path, root: Path, verdicts: Sequence[Record], agreement:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
     )
-    filters = (as_text, findings, footing, method_name, set_up)
+    filters = (as_text, footing, method_name, set_up)
     environment.filters |= {function.__name__: function for function in filters}
     return environment.get_template("page.html").render(
         columns=columns,
         example=as_link((template_root() / "samples/invoice-explained.png").read_bytes()),
-        overview=as_link(png(overview(columns[pilot:]))),
+        findings=findings(columns[0], conclusions),
+        overview=as_link(png(overview(columns[:1]))),
+        ranking=ranking(rows_to_ship(folder)).drop(columns="Seconds"),
+        deciding_areas=at_areas(read_rows(folder / "table1/rows.parquet")),
         questions=SHOWN_QUESTIONS,
         verdicts=verdicts,
         rule=RULE,

@@ -46,7 +46,8 @@ def plain(table: pd.DataFrame, *more: str) -> pd.DataFrame:
         "Kept": [setting_name(line) for line in table.itertuples()],
         "Answered by": table.judge.map(JUDGES),
     }
-    numbers = readable(table, *more).drop(columns=[*ARM, "n"]).rename(columns=lambda name: name[0].upper() + name[1:])
+    numbers = readable(table, *more).drop(columns=ARM).rename(columns={"n": "questions"})
+    numbers = numbers.rename(columns=lambda name: name[0].upper() + name[1:])
     return pd.DataFrame(names, table.index).join(numbers.loc[:, (numbers != "").any()])
 
 
@@ -86,9 +87,7 @@ def section(folder: Path, stage: str, choose: EvaluateSettings) -> list[dict[str
         said = what_to_see(stage, first[first.area.notna()] if stage == "table1" else first)
         rest = own.drop(first.index)
         tables = {"headline": plain(first, *more), "rest": plain(rest, *more) if len(rest) else None}
-        sets.append(
-            {"name": set_name(str(name)), "generated": name in GENERATED, "n": own.n.max(), "sentence": said, **tables}
-        )
+        sets.append({"name": set_name(str(name)), "generated": name in GENERATED, "sentence": said, **tables})
     return sets
 
 
@@ -111,7 +110,7 @@ def short_table(folder: Path, stage: str, choose: EvaluateSettings) -> pd.DataFr
     table = table[table.Kept.str.endswith("page")] if stage == "table1" else table
     score = metric_name(score_of(means_of(folder, stage)))
     table = table.drop(columns=list({"Accuracy", "ANLS", "Answered by"} - {score})).fillna("")
-    return table.drop(columns=[name for name in ("Data", "Method", "Kept") if table[name].nunique() == 1])
+    return table.drop(columns=[name for name in ("Data", "Method", "Kept", "Questions") if table[name].nunique() == 1])
 
 
 def exported(folder: Path, root: Path, stage: str, setup: str) -> dict[str, bytes]:

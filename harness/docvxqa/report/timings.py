@@ -7,13 +7,15 @@ from docvxqa.store.rows import read_csv
 from docvxqa.study.plan import read_manifest
 from docvxqa.study.stages import STAGES
 
+TIMED = ("mini", "receipts", "words")
+
 
 def stage_minutes(reference: Path) -> pd.DataFrame:
     def minutes(folder: Path) -> float | None:
         seconds = (read_manifest(folder) or {}).get("duration_seconds")
         return seconds and seconds / 60
 
-    table = pd.DataFrame({name: {s: minutes(reference / name / s) for s in STAGES} for name in ("mini", "receipts")})
+    table = pd.DataFrame({name: {s: minutes(reference / name / s) for s in STAGES} for name in TIMED})
     table = table.dropna(how="all").astype(float)
     table.loc["all"] = table.sum()
     return table.map("{:.1f}".format, na_action="ignore").fillna("").reset_index(names="Stage")

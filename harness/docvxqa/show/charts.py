@@ -8,6 +8,7 @@ import seaborn as sns
 from docvxqa.analysis.differences import metric_name
 from docvxqa.show.style import BLUE, GREY, SEES_GOLD, VERMILION, looks, one_legend, panels
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 
 def captioned(figure: Figure, caption: str) -> Figure:
@@ -90,7 +91,7 @@ def bars(
 def forest(differences: pd.DataFrame, label_width: float = 2.2) -> Figure:
     """Paired differences with their intervals, in the table's order; filled where one is detected."""
     names, groups = list(differences.comparison.unique()), list(differences.groupby("metric", sort=False))
-    figure, axes = panels(1, len(groups), width=2.6, height=1.1 + 0.26 * len(names), sharey=True)
+    figure, axes = panels(1, len(groups), width=2.6, height=1.4 + 0.26 * len(names), sharey=True)
     figure.set_figwidth(figure.get_figwidth() + label_width)
     for panel, (metric, group) in zip(axes[0], groups, strict=True):
         y = group.comparison.map(names.index)
@@ -107,4 +108,10 @@ def forest(differences: pd.DataFrame, label_width: float = 2.2) -> Figure:
         )
         panel.locator_params(axis="x", nbins=5)
         panel.grid(axis="y", color="#eeeeee")
+    key = [
+        Line2D([], [], color=BLUE, marker="o", label="higher"),
+        Line2D([], [], color=VERMILION, marker="o", label="lower"),
+        Line2D([], [], color=GREY, marker="o", markerfacecolor="white", label="no change detected"),
+    ]
+    figure.legend(handles=key, loc="outside upper left", ncols=3, frameon=False, fontsize=8.5)
     return figure
