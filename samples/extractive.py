@@ -1,22 +1,23 @@
 """A model of your own that reads words: DistilBERT, which picks the answer out of the page. See docs/extending.md."""
 
 import torch
-from docvxqa.notebook import Grid, Look, stack, word_shares, words_of
+from docvxqa.notebook import Batch, Example, Grid, Look, stack, word_shares, words_of
+from torch import Tensor
 from transformers import AutoModelForQuestionAnswering, AutoTokenizer
 
 NAME, GRID, LONGEST = "distilbert/distilbert-base-cased-distilled-squad", Grid(16, 16), 12
 
 
 class Extractive:
-    def __init__(self):
+    def __init__(self) -> None:
         self.tokenizer = AutoTokenizer.from_pretrained(NAME)
         self.model = AutoModelForQuestionAnswering.from_pretrained(NAME).requires_grad_(False)
 
-    def prepare(self, examples):
+    def prepare(self, examples: list[Example]) -> Batch:
         inked = [word_shares(words_of(e), GRID).sum(1, keepdim=True) > 0 for e in examples]
         return stack(examples, [GRID] * len(examples), [ink * torch.tensor([0.0, 1.0]) for ink in inked], slots=256)
 
-    def read(self, example, mask):
+    def read(self, example: Example, mask: Tensor) -> tuple:
         """The log-probability of each span of words, and each patch's state and attention."""
         words = words_of(example)
         texts, shares = [word.text for word in words], word_shares(words, GRID)
@@ -34,21 +35,22 @@ class Extractive:
         states = shares @ by_word @ output.hidden_states[-1][0, places]
         return [" ".join(texts[i : j + 1]) for i, j in spans], scores, states, shares @ starts.softmax(0)
 
-    def pages(self, batch, mask=None):
+    def pages(self, batch: Batch, mask: Tensor | None = None) -> list[tuple]:
         return list(map(self.read, batch.examples, batch.real.float() if mask is None else mask))
 
-    def loss(self, pages, answers):
+    def loss(self, pages: list[tuple], answers: list[str]) -> Tensor:
         """An answer that is no span of the page teaches nothing."""
-        losses = [-s[spans.index(a)] if a in spans else 0 * s[0] for (spans, s, *_), a in zip(pages, answers)]
+        pairs = zip(pages, answers, strict=True)
+        losses = [-s[spans.index(a)] if a in spans else 0 * s[0] for (spans, s, *_), a in pairs]
         return torch.stack(losses).mean()
 
-    def answer(self, batch, mask=None):
+    def answer(self, batch: Batch, mask: Tensor | None = None) -> list[str]:
         return [spans[scores.argmax()] for spans, scores, *_ in self.pages(batch, mask)]
 
-    def answer_loss(self, batch, answers, mask):
+    def answer_loss(self, batch: Batch, answers: list[str], mask: Tensor) -> Tensor:
         return self.loss(self.pages(batch, mask), answers)
 
-    def look(self, batch, answers=None):
+    def look(self, batch: Batch, answers: list[str] | None = None) -> Look:
         pages, answers = self.pages(batch), answers or self.answer(batch)
         states, attention = (torch.stack([page[part] for page in pages]) for part in (2, 3))
         return Look(answers, self.loss(pages, answers), states, attention)

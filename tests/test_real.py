@@ -58,14 +58,13 @@ def test_smolvlm_answers_a_real_page_as_the_library_and_the_reference_do(data):
     with torch.no_grad():
         tokens = reader.model.generate(**inputs.to(reader.device), max_new_tokens=20)[0, inputs.input_ids.shape[1] :]
     assert answer and answer == reader.processor.decode(tokens, skip_special_tokens=True).strip().removesuffix(".")
-    reference = read_rows(ROOT / "outputs/reference/smolvlm/table1/rows.parquet").query("method == 'unmasked-base'")
+    reference = read_rows(ROOT / "outputs/reference/smolvlm-80/table1/rows.parquet").query("method == 'unmasked-base'")
     row = reference[reference.question_id == example.question_id]
     assert row.prediction.item() == without_answers(row.assign(prediction=answer)).prediction.item()
 
 
-@pytest.mark.parametrize("run", ["smolvlm", "smolvlm-80"])
-def test_the_split_is_the_references(data, run):
-    reference = read_rows(ROOT / f"outputs/reference/{run}/table1/rows.parquet")
+def test_the_split_is_the_references(data):
+    reference = read_rows(ROOT / "outputs/reference/smolvlm-80/table1/rows.parquet")
     assert set(reference.question_id) <= {example.question_id for example in data.test}
     assert not set(reference.document_id) & {example.document_id for example in data.train + data.validation}
 

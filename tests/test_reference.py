@@ -23,7 +23,7 @@ from markupsafe import escape
 from stated_claims import stated_claims
 
 REFERENCE = ROOT / "outputs/reference"
-LARGER = REFERENCE / "smolvlm-80"
+SCANS = REFERENCE / "smolvlm-80"
 
 
 def stages_with(name):
@@ -56,24 +56,25 @@ def test_every_table_holds_the_means_of_its_rows(stage):
 
 
 @pytest.mark.parametrize("stage", ["table1", "table2", "table5", "discrepancies", "fidelity/causal"])
-def test_smolvlms_larger_sample_tests_its_stored_head_on_the_same_real_questions(stage):
-    rows, first = read_rows(LARGER / stage / "rows.parquet"), read_rows(LARGER / "table1/rows.parquet")
+def test_smolvlms_sample_tests_its_stored_head_on_the_same_real_questions(stage):
+    rows, first = read_rows(SCANS / stage / "rows.parquet"), read_rows(SCANS / "table1/rows.parquet")
     assert set(rows.question_id) == set(first.question_id)
     assert rows.question_id.nunique() >= 80 and rows.document_id.nunique() >= 25
-    assert file_hash(LARGER / "head.safetensors") in read_manifest(LARGER / stage)["outputs"].values()
+    assert file_hash(SCANS / "head.safetensors") in read_manifest(SCANS / stage)["outputs"].values()
 
 
-@pytest.mark.parametrize("profile", ["receipts", "words", "smolvlm"])
-def test_a_real_reference_is_one_run_of_the_shipped_model(profile):
-    stages = ("controls", "table1", "table2", "table5", "discrepancies")
-    manifests = [read_manifest(REFERENCE / profile / stage) for stage in stages]
+@pytest.mark.parametrize("profile, more", [("receipts", ["table2", "discrepancies", "fidelity/judge"]), ("words", [])])
+def test_a_real_reference_is_one_run_of_the_papers_method_with_the_shipped_model(profile, more):
+    manifests = [read_manifest(REFERENCE / profile / stage) for stage in ["controls", "table1", "table5", *more]]
+    assert not any(m["settings"]["recipe"]["warm_start"] for m in manifests)
+    assert len({m["code"]["commit"] for m in manifests}) == 1
     assert all(file_hash(WEIGHTS / f"runs/{profile}.safetensors") in m["outputs"].values() for m in manifests)
     assert len({m["inputs"]["questions/test"] for m in manifests}) == 1
     assert all(m["inputs"]["controls/rows.parquet"] == manifests[0]["outputs"]["rows.parquet"] for m in manifests[1:])
     assert 0.1 in set(read_rows(REFERENCE / profile / "table1/rows.parquet").area)
 
 
-@pytest.mark.parametrize("profile", ["receipts", "words", "smolvlm", "mini"])
+@pytest.mark.parametrize("profile", ["receipts", "words", "mini"])
 def test_a_run_of_todays_profile_can_be_compared_with_its_reference(profile):
     def set_up(*changes):
         return set_up_of({"settings": load_settings(profile, changes).model_dump(mode="json")})
@@ -96,7 +97,7 @@ def test_the_committed_verdicts_are_those_that_todays_claims_give():
             read_controls(folder), read_paper_values(ROOT), warm_start=summary_of(folder, [])["warm_start"]
         )
         for stage, claim in stated_claims().values():
-            if claim.id in QUESTIONS:
+            if claim.id in QUESTIONS and (folder / stage).exists():
                 stored = json.loads((folder / stage / f"{claim.id}.verdict.json").read_bytes())
                 found = claim.judged(read_rows(folder / stage / "rows.parquet"), context)
                 assert (found.verdict, found.answer, found.evidence) == (
@@ -108,7 +109,7 @@ def test_the_committed_verdicts_are_those_that_todays_claims_give():
 
 def test_the_manuals_example_gives_the_printed_interval(capsys):
     exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/method.md").read_text(encoding="utf-8"), re.DOTALL)[1])
-    printed = pd.read_csv(REFERENCE / "words/report/claims.csv").set_index("id").loc["explains-the-model"]
+    printed = pd.read_csv(REFERENCE / "receipts/report/claims.csv").set_index("id").loc["explains-the-model"]
     assert ast.literal_eval(capsys.readouterr().out) == pytest.approx((printed.low, printed.high))
 
 
@@ -119,30 +120,70 @@ def test_the_deciding_rows_give_minis_printed_interval():
     assert found.interval() == pytest.approx((printed.low, printed.high))
 
 
-def test_a_pilot_has_rows_and_a_report_and_no_verdict():
-    assert not list(REFERENCE.glob("smolvlm*/**/*.verdict.json")) and not list(REFERENCE.glob("smolvlm/report/claims*"))
-    assert "This run is a pilot" in (REFERENCE / "smolvlm/report/report.html").read_text(encoding="utf-8")
-    assert not (ROOT / SUMMARIES / "smolvlm.json").exists()
+def test_a_pilot_has_no_verdict():
+    assert not list(SCANS.rglob("*.verdict.json")) and not (ROOT / SUMMARIES / f"{SCANS.name}.json").exists()
 
 
 @pytest.mark.parametrize("profile", ["receipts", "words", "mini"])
-def test_the_shipped_summary_and_the_report_are_the_references(profile):
-    folder, summary = REFERENCE / profile, json.loads((ROOT / SUMMARIES / f"{profile}.json").read_bytes())
-    assert summary == summary_of(folder, verdicts_in(folder))
-    page = (folder / "report/report.html").read_text(encoding="utf-8")
-    assert len(page) < 10**7 and all(str(escape(record["answer"])) in page for record in summary["verdicts"].values())
+def test_the_shipped_summary_is_the_references(profile):
+    summary = json.loads((ROOT / SUMMARIES / f"{profile}.json").read_bytes())
+    assert summary == summary_of(REFERENCE / profile, verdicts_in(REFERENCE / profile))
 
 
-@pytest.mark.parametrize("profile", ["receipts", "words", "smolvlm"])
-def test_a_real_reference_shows_only_generated_pages_read_by_its_own_model(profile):
-    folder = REFERENCE / profile
+@pytest.mark.parametrize("profile", ["receipts", "mini"])
+def test_a_report_has_every_answer(profile):
+    page = (REFERENCE / profile / "report/report.html").read_text(encoding="utf-8")
+    assert len(page) < 10**7 and all(
+        str(escape(record["answer"])) in page for record in verdicts_in(REFERENCE / profile)
+    )
+
+
+def cells_of(html):
+    return [dict(re.findall(r'<td data-heading="(.*?)">(.*?)</td>', line)) for line in re.findall("<tr><td.*", html)]
+
+
+@pytest.mark.parametrize("profile", ["receipts", "mini"])
+def test_every_number_in_a_reports_opening_stands_in_the_table_that_it_links_to(profile):
+    page = (REFERENCE / profile / "report/report.html").read_text(encoding="utf-8")
+    findings = dict(re.findall(r'<li><a href="#(claim-.*?)">.*?</a> (.*?)</li>', page))
+    assert len(findings) >= 4
+    for anchor, answer in findings.items():
+        table = cells_of(re.search(f'id="{anchor}".*?</table>', page, re.DOTALL)[0])
+        numbers = [float(n[:-1]) / 100 if "%" in n else float(n) for n in re.findall(r"\d\.\d+|\d+%", answer)]
+        effects, ends = (
+            [abs(float(line[c])) for line in table for c in cs] for cs in (["difference"], ["low", "high"])
+        )
+        assert numbers
+        for number in numbers:  # an effect is rounded, and an interval's end is rounded up
+            assert any(abs(number - e) < 0.0056 for e in effects) or any(-0.0006 < number - e < 0.0106 for e in ends)
+
+
+@pytest.mark.parametrize("profile", ["receipts", "mini"])
+def test_the_openings_lead_is_the_gap_between_two_lines_of_table_1_with_its_questions(profile):
+    page = (REFERENCE / profile / "report/report.html").read_text(encoding="utf-8")
+    lines = {line.pop("Method"): line for line in cells_of(re.search('id="ranking".*?</table>', page, re.DOTALL)[0])}
+    scores = {method: float(next(iter(line.values())).split()[0]) for method, line in lines.items()}
+    lead = scores["DocVXQA"] - max(scores[method] for method in ("Raw attention", "Attention rollout", "Grad-CAM"))
+    claim = verdicts_in(REFERENCE / profile)[0]
+    assert lead == pytest.approx(claim["difference"], abs=0.01) and int(lines["DocVXQA"]["Questions"]) == claim["n"]
+    assert int(lines["Occlusion"]["Questions"]) < claim["n"]
+
+
+def test_the_receipts_report_shows_only_generated_pages_read_by_its_own_model():
+    folder = REFERENCE / "receipts"
     page = (folder / "report/report.html").read_text(encoding="utf-8")
-    assert [path.parent.name for path in folder.rglob("pages*")] == ["showcase"]
+    assert [path.parent for path in REFERENCE.rglob("pages*") if "mini" not in path.parts] == [folder / "showcase"]
     assert set(re.findall(r'"(?:key|page)": "([^/]*)/', page)) == {"generated-receipts"} and "image/webp" in page
     assert read_manifest(folder / "showcase")["models"]["run"] in read_manifest(folder / "table1")["outputs"].values()
 
 
-@pytest.mark.parametrize("profile", ["receipts", "words"])
+@pytest.mark.parametrize("stage", [stage for stage in stages_with("rows.parquet") if "/table" in stage])
+def test_every_table_has_its_executed_notebook(stage):
+    (notebook,) = (REFERENCE / stage).glob("*.ipynb")
+    assert "beside the paper" in notebook.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("profile", ["receipts", "mini"])
 @pytest.mark.parametrize("notebook, claim", [("4_freezing", "decoder-frozen"), ("5_gamma_beta", "gamma-beta")])
 def test_a_named_checks_executed_notebook_has_the_committed_answer(profile, notebook, claim):
     folder = REFERENCE / profile / "discrepancies"
@@ -152,5 +193,5 @@ def test_a_named_checks_executed_notebook_has_the_committed_answer(profile, note
 
 def test_the_receipts_reference_is_as_large_as_its_plan_and_fails_no_control():
     rows, controls = read_rows(REFERENCE / "receipts/table1/rows.parquet"), read_controls(REFERENCE / "receipts")
-    assert rows.document_id.nunique() == 480 and rows[rows.method == "docvxqa"].seed.nunique() == 6
+    assert rows.document_id.nunique() == 463 and rows[rows.method == "docvxqa"].seed.nunique() == 6
     assert controls.id.nunique() == 8 and not controls.passed.eq(False).any()

@@ -1,6 +1,5 @@
-from types import SimpleNamespace
-
 import re
+from types import SimpleNamespace
 
 import pytest
 from conftest import ROOT
