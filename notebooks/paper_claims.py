@@ -15,7 +15,8 @@ EQUAL_AREA = "At equal area"
 
 def over(name: str, mask: pd.DataFrame, other: pd.DataFrame, metric: str = "", protocol: str = "") -> Difference:
     label = f"docvxqa − {name}" + (f", {protocol.lower()}" if protocol else "")
-    cause = f"choosing the mask over {in_a_sentence(name)}"
+    place = "at the same mean area" if mask.setting.eq(MATCHED).any() else "at equal area"
+    cause = f"choosing the mask over {in_a_sentence(name)}" + ("" if protocol else f" {place}")
     return difference(label, mask, other, metric or score_of(mask), cause=cause, protocol=protocol)
 
 

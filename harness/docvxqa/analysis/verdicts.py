@@ -11,6 +11,7 @@ from docvxqa.analysis.differences import Difference, Verdict, differences_table,
 from docvxqa.core.markup import escaped
 
 LEAST_FAVOURABLE = ("untestable", "contradicted", "negligible", "inconclusive", "supported")
+UNSETTLED = {"inconclusive": "it is too close to call", "untestable": "the score has no room to rise"}
 WIDE = "Its interval is wide, so the effect may be far smaller."
 
 
@@ -49,8 +50,7 @@ class Finding:
         for protocol in dict.fromkeys(d.protocol for d in self.differences if d.protocol):
             worst = min((d for d in self.differences if d.protocol == protocol), key=favour)
             if worst.verdict() != self.verdict:
-                ceiling = ", where it has no room to rise" if worst.verdict() == "untestable" else ""
-                told.append(f"{protocol}, {worst.cause} {effect(worst)}{ceiling}.")
+                told.append(f"{protocol}, {UNSETTLED.get(worst.verdict(), f'{worst.cause} {effect(worst)}')}.")
         return told
 
     @property

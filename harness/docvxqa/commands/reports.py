@@ -51,17 +51,15 @@ def verdicts_grid(folder: Path) -> pd.DataFrame:
 
 
 def short_table1(folder: Path) -> pd.DataFrame:
-    """Of Table 1 on the last data set but the stress set, as far as the paper's values are known."""
-    table = read_csv(folder / "report/table1-paper.csv").query("dataset != @STRESS_SET")
-    table = table[table.dataset == table.dataset.iloc[-1]].dropna(subset="paper_anls").drop_duplicates("method")
+    """Of Table 1 on a run's one data set, as far as the paper's values are known."""
+    table = read_csv(folder / "report/table1-paper.csv").dropna(subset="paper_anls").drop_duplicates("method")
 
     def beside(metric: str) -> list[str]:
         pairs = zip(table[metric], table[f"paper_{metric}"], strict=True)
-        return [f"{ours:.2f}" + (f" ({theirs:.2f})" if pd.notna(theirs) else "") for ours, theirs in pairs]
+        return [f"{ours:.0%}" + (f" ({theirs:.0%})" if pd.notna(theirs) else "") for ours, theirs in pairs]
 
-    return pd.DataFrame(
-        {"Method": table.method.map(method_name), "Score": beside("anls"), "Page kept": beside("pixel_ratio")}
-    )
+    names = table.method.map(method_name)
+    return pd.DataFrame({"Method": names, "Accuracy": beside("accuracy"), "Page kept": beside("pixel_ratio")})
 
 
 def block(root: Path, kind: str, profile: str = "") -> str:
@@ -71,7 +69,7 @@ def block(root: Path, kind: str, profile: str = "") -> str:
         "matrix": lambda: matrix_table(references(root)),
         "grid": lambda: verdicts_grid(folder),
         "table1": lambda: short_table1(folder),
-        "ranking": lambda: ranking(rows_to_ship(folder)),
+        "ranking": lambda: ranking(rows_to_ship(folder)).drop(columns="Survives"),
         "giveaway": lambda: giveaway_table(folder),
         "minutes": lambda: stage_minutes(folder),
         "bench": lambda: bench_lines(folder.parent, profile),

@@ -65,7 +65,8 @@ def changes_by_arm(conclusions: pd.DataFrame) -> dict[str, str]:
         changed = [f"“{WORDING[c]}” turns from {v[start]} to {v[arm]}" for c, v in differing[is_settled].iterrows()]
         left_open = differing[~is_settled & differing[start].isin(SETTLED)].index
         parts = changed or ["no conclusion changes"]
-        parts += [f"“{WORDING[claim]}” is left open" for claim in left_open]
+        if names := [f"“{WORDING[claim]}”" for claim in left_open]:
+            parts.append(f"{' and '.join(names)} {'is' if len(names) == 1 else 'are'} left open")
         if not verdicts[arm].isin(SETTLED).any():
             reasons = conclusions[conclusions.arm == arm].because.fillna("").unique()
             parts = [

@@ -15,7 +15,7 @@ METHODS = {
     "raw-attention": "Raw attention",
     "rollout": "Attention rollout",
     "grad-cam": "Grad-CAM",
-    "prior": "The prior (sees the gold answer)",
+    "prior": "The prior (sees the right answer)",
     "random": "Random patches",
     "random-anywhere": "Random patches, blank ones too",
     "evidence": "The true evidence",

@@ -53,6 +53,7 @@ def overview(summaries: Sequence[Summary]) -> Figure:
                     panel.plot(record["paper_effect"], row, "x", color="black", zorder=3)
     panel.set_yticks(range(len(names)), [CHANGES[name] for name in names], size=9)
     panel.set(ylim=(len(names) - 0.4, -0.6), xlabel="Change in the score, with its 95% interval.\nGrey is negligible.")
+    panel.locator_params(axis="x", nbins=5)
     panel.grid(axis="y", color="#f2f2f2")
     figure.legend(handles=handles, loc="outside upper left", frameon=False, fontsize=8.5)
     return figure

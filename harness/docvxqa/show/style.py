@@ -33,7 +33,7 @@ PALETTE = [
 MARKERS: list[Any] = ["o", "s", "^", "D", "v", "X", "P", "*", "h", "<", ">", "p", "d", (4, 1, 0), (3, 1, 0), (6, 1, 0)]
 MARKERS += [(5, 0, 36), (4, 1, 45), (3, 1, 180)]
 LEGEND_WIDTH = 5.6  # inches, for two columns of names
-SEES_GOLD = "prior (sees the gold answer)"
+SEES_GOLD = "prior (sees the right answer)"
 METHOD_ORDER = ["docvxqa", "raw-attention", "rollout", "grad-cam", "prior", "random", "evidence", "random-anywhere"]
 METHOD_ORDER += RIVALS
 
