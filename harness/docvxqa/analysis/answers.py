@@ -1,7 +1,6 @@
 """The study's questions, and the one plain sentence in which a difference answers one."""
 
-import math
-
+import numpy as np
 from docvxqa.analysis.differences import Difference, Verdict, metric_name, signed
 
 QUESTIONS = {  # in the order in which they are shown
@@ -44,7 +43,7 @@ def size(value: float, is_ratio: bool) -> str:
 
 def reach(bound: float, is_ratio: bool) -> str:
     """An interval's end, rounded outwards."""
-    return size(max(math.ceil(abs(bound) * 100 - 1e-9), 1) / 100, is_ratio)
+    return size(max(np.ceil(abs(bound) * 100 - 1e-9), 1) / 100, is_ratio)
 
 
 def quantity_of(d: Difference) -> str:
