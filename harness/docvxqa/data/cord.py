@@ -11,6 +11,7 @@ import numpy as np
 from docvxqa.core.errors import StudyError, first_line
 from docvxqa.data.docvqa import read_json
 from docvxqa.data.drawn import DrawnPage
+from docvxqa.data.receipt_questions import ITEM, TOTALS, wordings
 from docvxqa.data.splits import Splits, unit_hash
 from vxqa.example import SPLITS, Example, Word
 from vxqa.grid import Box
@@ -20,17 +21,6 @@ MARGIN = 0.04  # around the words, of which a photograph has much more
 LONGEST = 700  # pixels of a drawn page
 AMOUNT = re.compile(r"[:=]?(?:rp\.?|@)?-?\d[\d.,]*", re.IGNORECASE)
 NO_LABEL = re.compile(r"\W*(?:rp|idr)?\W*", re.IGNORECASE)
-TOTALS = {  # by the data set's kind of entity, and never by what the receipt calls it
-    "total.total_price": ("What is the total?", "How much is the total?", "What does it come to in total?"),
-    "sub_total.subtotal_price": ("What is the subtotal?", "How much is the subtotal?", "What was the sub total?"),
-    "sub_total.tax_price": ("What is the tax?", "How much tax was charged?", "How much is the tax?"),
-    "sub_total.service_price": ("What is the service charge?", "How much was charged for service?"),
-    "sub_total.discount_price": ("What is the discount?", "How much discount was given?"),
-    "total.cashprice": ("How much cash was given?", "How much was paid in cash?", "What is the cash amount?"),
-    "total.changeprice": ("What is the change?", "How much change was given?", "How much was the change?"),
-    "total.creditcardprice": ("How much was paid by card?", "What was charged to the card?"),
-}
-PRICES = ("How much was the {}?", "What did the {} cost?", "What was paid for the {}?")
 
 
 @dataclass(frozen=True)
@@ -45,7 +35,7 @@ class Fact:
 
     @property
     def wordings(self) -> Sequence[str]:
-        return TOTALS.get(self.kind) or [wording.format(self.name) for wording in PRICES]
+        return wordings(self.kind, self.name)
 
 
 @dataclass(frozen=True)
@@ -128,7 +118,7 @@ def items(receipt: Receipt) -> Iterator[Fact]:
     for name in names:
         level = [price for price in prices if is_level(name, price)]
         if len(level) == 1 and sum(is_level(other, level[0]) for other in names) == 1:
-            fact = Fact("item", name, level[0])
+            fact = Fact(ITEM, name, level[0])
             if repeats[fact.name] == 1 and re.search("[a-z]{3}", fact.name):
                 yield fact
 

@@ -10,10 +10,9 @@ from docvxqa.data.sheets import KINDS, WORDINGS, Sheet, degrade, random_sheet
 from PIL import Image
 from vxqa.example import SPLITS, Example, Split, Word
 
-GENERATED = (*KINDS, "faded")
+GENERATED = (*KINDS, "faded", "generated-receipts")
 QUESTIONS_PER_PAGE = 2
 FADE = 0.9  # set on validation pages so that the small reader is often right and often wrong
-PRETRAINING_STREAM = len(SPLITS)  # each split draws from its own random stream, and pretraining from another
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import transformers
 from docvxqa.core.errors import StudyError, first_line, some_of
 from docvxqa.core.settings import PriorSettings, ReaderSettings
 from docvxqa.models.finding import Model, check_adapter, has_vocabulary, header_font, is_small, locate, prior_kind
-from docvxqa.models.mini import typeset_patches
+from docvxqa.models.small import form_patches, receipt_patches
 from docvxqa.models.smolvlm import SmolVLMReader
 from docvxqa.models.t5 import PROJECTIONS
 from docvxqa.models.user_reader import user_reader
@@ -74,7 +74,8 @@ def load_pix2struct(settings: ReaderSettings) -> Pix2StructReader:
         load_strictly(model, read_checkpoint(Path(settings.weights)), Path(settings.weights))
     if settings.gradient_checkpointing:
         model.encoder.gradient_checkpointing_enable({"use_reentrant": False})
-    patch = partial(scaled_patches, budget=settings.max_patches, font=font) if font else typeset_patches
+    typeset = receipt_patches if files.config.get("typeset") == "receipts" else form_patches
+    patch = partial(scaled_patches, budget=settings.max_patches, font=font) if font else typeset
     tokenizer = load_tokenizer(files)
     return Pix2StructReader(model, tokenizer, patch, settings.max_patches, settings.max_answer_tokens, settings.bf16)
 

@@ -24,4 +24,4 @@ def check_models(reader: Reader, prior: Prior, examples: Sequence[Example]) -> p
     teacher = baseline("prior", reader, lambda e: PriorMaps(*prior(e, [e.question, e.gold])))
     measure = partial(teacher_scores, area=ControlSettings().area)
     taught = pd.DataFrame(evaluate_batch(batch, teacher, {"none": (None, [UNMASKED])}, Rules(), 50, measure))
-    return parts_table(pd.concat([judged.assign(control="judge"), taught.assign(control="teacher")]))
+    return parts_table(pd.concat([judged.assign(control="judge", strict=True), taught.assign(control="teacher")]))

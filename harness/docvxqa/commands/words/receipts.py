@@ -11,8 +11,9 @@ from random import Random
 
 from docvxqa.commands.words.lessons import CASES, Lesson
 from docvxqa.commands.words.papers import ASKS, FACTS, GOODS, random_paper
-from docvxqa.data.cord import PRICES, TOTALS, Receipt, facts
+from docvxqa.data.cord import Receipt, facts
 from docvxqa.data.lines import in_lines, words_in
+from docvxqa.data.receipt_questions import PRICES, TOTALS
 from vxqa.example import Word
 
 PAPERS = 0.22  # their share of the lessons
