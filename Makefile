@@ -1,5 +1,5 @@
 # `make help` lists the targets; docs/running.md explains them. Works with Make 3.81.
-PROFILE ?= mini
+PROFILE ?= main
 OUT ?= outputs
 PYTHON := .venv/bin/python
 READY := .venv/.ready
@@ -17,24 +17,24 @@ OPTIONS = --profile="$$PROFILE" --out="$$OUT" --set="$$SET" --data="$$DATA" --qu
 LAUNCH ?= $(PYTHON) $(if $(PROCESSES),-m docvxqa.commands.launch --standalone --nproc-per-node=$(PROCESSES))
 CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
 STAGES := repro priors train controls table1 table2 table5 discrepancies report fidelity evaluate \
-	$(addprefix fidelity/,curves causal evidence priors weights judge) $(addprefix discrepancies/,freezing gamma-beta)
+	$(addprefix fidelity/,curves causal evidence priors weights judge) $(filter discrepancies/%,$(MAKECMDGOALS))
 
-.PHONY: $(STAGES) help setup check audit compare reference showcase reports bench pretrain adapter models data lab test test-slow test-real lint
+.PHONY: $(STAGES) help setup check audit compare reference reports bench pretrain adapter models data lab test test-slow test-real lint
 .NOTPARALLEL: # stages share files and cores
 
 help:
 	@echo 'make repro       priors, train, controls, table1, table2, table5, discrepancies, report (each is also a target)'
-	@echo 'make check       check settings, data, models and disk, and forecast time and memory'
+	@echo 'make check       check settings, data, models and disk, and measure a training step'
 	@echo 'make models      fetch the models of a profile, for machines without a network'
-	@echo 'make data        fetch the receipts of PROFILE=receipts, which make repro also does'
+	@echo 'make data        fetch the real receipts of PROFILE=main-cord or receipts, which make repro also does'
 	@echo 'make audit       read the released code: UPSTREAM=<folder or git URL>'
 	@echo 'make fidelity    six studies of whether the mask is a real explanation (one alone: fidelity/causal)'
-	@echo 'make discrepancies/freezing, make discrepancies/gamma-beta    one named check alone'
+	@echo 'make discrepancies/all    rank every switch by its effect (one alone: discrepancies/no-zero-grad)'
 	@echo 'make evaluate    your method beside the published ones: SET="evaluate.explainers=[mine:f]"'
 	@echo 'make compare     two runs, by their settings and paired differences: A=<OUT/profile> B=<OUT/profile>'
 	@echo 'make lab         JupyterLab, with the lesson'
-	@echo 'make test        also test-slow, test-real, lint, bench, pretrain, adapter, reference, showcase, reports, setup'
-	@echo 'Variables: PROFILE=mini OUT=outputs SET="key=value ..." DATA=<folder> QUESTIONS=N PROCESSES=N'
+	@echo 'make test        also test-slow, test-real, lint, bench, pretrain, adapter, reference, reports, setup'
+	@echo 'Variables: PROFILE=main OUT=outputs SET="key=value ..." DATA=<folder> QUESTIONS=N PROCESSES=N'
 
 setup: $(READY)
 
@@ -56,7 +56,7 @@ ASKED := $(filter $(STAGES),$(MAKECMDGOALS))
 $(STAGES): $(READY)
 	@$(if $(filter $@,$(wordlist 2,99,$(ASKED))),:,$(LAUNCH) -m docvxqa run $(or $(ASKED),$@) $(OPTIONS))
 
-check reference showcase reports models data adapter: $(READY)
+check reference reports models data adapter: $(READY)
 	@$(PYTHON) -m docvxqa $@ $(OPTIONS)
 
 audit: $(READY)
@@ -71,16 +71,15 @@ bench: $(READY)
 pretrain: $(READY)
 	@$(PYTHON) -m docvxqa pretrain $(OPTIONS)
 
-# Its settings save the widgets with a notebook, or a saved copy would open with errors in their place.
 lab: $(READY)
 	JUPYTER_PREFER_ENV_PATH=1 DOCVXQA_LARGE_UPLOADS=1 $(PYTHON) -m jupyterlab notebooks/lesson.ipynb --notebook-dir=. \
-		--LabApp.app_settings_dir=notebooks/teaching/lab \
+		--config=notebooks/teaching/lab_config.py \
 		--ServerApp.tornado_settings='{"websocket_max_message_size": 1000000000}' $(LAB_FLAGS)
 
 PYTEST = OMP_NUM_THREADS=1 $(PYTHON) -m pytest -n 2 --dist loadgroup
 
 test: $(READY)
-	HF_HUB_OFFLINE=1 $(PYTEST) --nbval --nbval-current-env tests notebooks/lesson.ipynb notebooks/minimal.ipynb
+	HF_HUB_OFFLINE=1 $(PYTEST) --nbval --nbval-current-env tests notebooks/lesson.ipynb notebooks/lesson_key.ipynb notebooks/minimal.ipynb
 
 test-slow: $(READY)
 	HF_HUB_OFFLINE=1 $(PYTEST) -m slow

@@ -4,12 +4,24 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 import pandas as pd
-from docvxqa.analysis import JUDGE, MATCHED, METRICS, QUESTION, Difference, Untestable, area_ratio, deciding, score_of
+from docvxqa.analysis import (
+    JUDGE,
+    MATCHED,
+    MATCHED_TO_MASK,
+    METRICS,
+    QUESTION,
+    Difference,
+    Untestable,
+    area_ratio,
+    deciding,
+    score_of,
+    with_authors_boxes,
+)
 from docvxqa.notebook import Claim, difference
 from docvxqa.report.names import at_areas, in_a_sentence
 
 ATTENTION = ("raw-attention", "rollout", "grad-cam")
-PAPERS_WAY = "At the paper's own thresholds"
+PAPERS_WAY = "Under the paper's protocol"
 EQUAL_AREA = "At equal area"
 
 
@@ -27,14 +39,10 @@ def leads(rows: pd.DataFrame, rivals: Iterable[str], metric: str = "", protocol:
 
 
 def leads_as_in_the_paper(rows: pd.DataFrame, rivals: Iterable[str]) -> list[Difference]:
-    """The paper's headline row against each rival at its best threshold. Areas and judges differ."""
-    mask = rows[(rows.method == "docvxqa") & (rows.threshold == 0.7) & rows.k.notna()]
-    found = []
-    for name, own in rows[rows.method.isin(rivals) & rows.threshold.notna()].groupby("method", sort=False):
-        best = own.groupby("threshold")[score_of(rows)].mean().idxmax()
-        if len(mask):
-            found.append(over(str(name), mask, own[own.threshold == best], protocol=PAPERS_WAY))
-    return found
+    """The mask's headline row, judged by its own model, against each rival at the same mean area."""
+    matched = dict(list(rows[rows.setting == MATCHED_TO_MASK].groupby("method")))
+    mask = rows[rows.is_headline.eq(True)] if matched else rows[:0]
+    return [over(name, mask, matched[name], protocol=PAPERS_WAY) for name in rivals if name in matched]
 
 
 def areas_and_missing_baselines(rows: pd.DataFrame) -> str:
@@ -47,6 +55,9 @@ beats_baselines = Claim(
     "At the same area, DocVXQA's masks answer better than those of raw attention, rollout and Grad-CAM.",
     lambda rows: leads(rows, ATTENTION) + leads_as_in_the_paper(rows, ATTENTION),
     why=areas_and_missing_baselines,
+    needs_room=True,
+    question="Does the mask beat attention maps and Grad-CAM?",
+    conclusion="The mask beats attention and Grad-CAM",
 )
 
 
@@ -67,15 +78,15 @@ def matched_pair(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 def over_the_prior(rows: pd.DataFrame) -> list[Difference]:
     apart = [
-        replace(over("prior", *matched_pair(own)), label=f"where the model is {outcome}", needed=False)
-        for outcome, own in by_outcome(rows).items()
+        replace(over("prior", *matched_pair(group)), label=f"where the model is {outcome}", needed=False)
+        for outcome, group in by_outcome(rows).items()
     ]
     other_ways = leads_as_in_the_paper(rows, ["prior"]) + leads(rows, ["prior"], protocol=EQUAL_AREA)
     return [over("prior", *matched_pair(rows)), *other_ways, *apart]
 
 
 def mean_areas(rows: pd.DataFrame) -> str:
-    mask, prior = (own.pixel_ratio.mean() for own in matched_pair(rows))
+    mask, prior = (side.pixel_ratio.mean() for side in matched_pair(rows))
     return f"The mask keeps {mask:.1%} of the page on average, and the prior {prior:.1%}."
 
 
@@ -85,6 +96,8 @@ beats_prior = Claim(
     over_the_prior,
     why=mean_areas,
     paper=lambda value: value("1", "docvxqa", "threshold=0.7") - value("1", "prior", "threshold=0.5"),
+    question="Does the mask beat the prior, which is told the right answer?",
+    conclusion="The mask beats the prior",
 )
 
 
@@ -99,7 +112,9 @@ minimality_collapses = Claim(
     lambda rows: [area_ratio("S+M ÷ S", *at_cut(rows, "S+M", "S"), -1, "the size penalty")],
     needs=(*JUDGE, "converged"),
     compares=("S", "S+M"),
-    paper=lambda value: value("2", "docvxqa", "S -> S+M", "pixel_ratio_relative_change"),
+    paper=lambda value: value("2", "S+M", "S+M", "pixel_ratio") / value("2", "S", "S", "pixel_ratio") - 1,
+    question="Does the size penalty shrink the mask?",
+    conclusion="The size penalty shrinks the mask",
 )
 
 
@@ -119,17 +134,22 @@ prior_restores = Claim(
     "Adding the prior's term brings accuracy back.",
     with_the_prior,
     compares=("S+M", "S+M+TI"),
-    paper=lambda value: value("2", "docvxqa", "S+M -> S+M+TI", "accuracy_change"),
+    paper=lambda value: value("2", "S+M+TI", "S+M+TI", "accuracy") - value("2", "S+M", "S+M", "accuracy"),
+    question="Does learning from the prior win accuracy back?",
+    conclusion="The prior wins accuracy back",
     needs_random_head=True,
 )
 
 
 def rises(rows: pd.DataFrame) -> list[Difference]:
+    rows = with_authors_boxes(rows)
+    if rows.empty:
+        raise Untestable("it has no rows with the authors' rule for boxes")
     fewest, most = rows.k.min(), rows.k.max()
     if fewest == most:
         raise Untestable("it has one number of boxes only")
     pair = (f"k={most:g} − k={fewest:g}", rows[rows.k == most], rows[rows.k == fewest])
-    cause = f"keeping {most:g} boxes in place of {fewest:g}"
+    cause = f"going from k = {fewest:g} to k = {most:g}"
     return [difference(*pair, metric, needed=metric == score_of(rows), cause=cause) for metric in METRICS]
 
 
@@ -138,6 +158,8 @@ k_monotone = Claim(
     "The score rises from the fewest boxes to the most.",
     rises,
     paper=lambda value: value("5", "docvxqa", "k=100") - value("5", "docvxqa", "k=1"),
+    question="Do more boxes give better answers?",
+    conclusion="More boxes answer better",
 )
 
 CONCLUSIONS = {  # by the stage whose rows test them

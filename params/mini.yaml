@@ -1,9 +1,10 @@
-# Small stand-in models on generated pages: 2 cores, offline. Every other value is the default.
+# The smallest stand-in models, on generated forms and invoices: for the lesson, the manual's examples and the tests.
+pilot: true  # its task is too easy to judge the paper by
 data:
   sets:
     forms: {train: 800, validation: 50, test: 150}
     invoices: {train: 800, validation: 50, test: 150}
-    faded: {train: 0, validation: 0, test: 100}  # the stress set fails a control, so it gets no verdicts
+    faded: {train: 0, validation: 0, test: 100}  # on which the model is often wrong
 train:  # the rates and the clipping are chosen by Eq. 3 on validation pages
   seeds: [0, 1, 2, 3, 4]
   steps: 150

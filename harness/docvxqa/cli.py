@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 PICTURES = (".png", ".jpg", ".jpeg", ".pdf", ".tif", ".tiff", ".webp", ".bmp", ".gif")
 COMMANDS = {"bench": "bench.command", "pretrain": "pretrain.command", "adapter": "words.tune"}  # for Make, by module
-COMMANDS |= {name: name for name in ("check", "compare", "data", "models", "reference", "reports", "showcase")}
+COMMANDS |= {name: name for name in ("check", "compare", "data", "models", "reference", "reports")}
 
 
 def overrides_of(arguments: argparse.Namespace) -> list[str]:
@@ -94,7 +94,7 @@ def study_options() -> argparse.ArgumentParser:
     """What the Makefile passes on. Make's targets and variables are the public interface to these."""
     options = argparse.ArgumentParser(add_help=False)
     for name in ("profile", "out", "set", "data", "questions", "upstream"):
-        options.add_argument(f"--{name}", default={"profile": "mini", "out": "outputs"}.get(name, ""))
+        options.add_argument(f"--{name}", default={"profile": "main", "out": "outputs"}.get(name, ""))
     return options
 
 

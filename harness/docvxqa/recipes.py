@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from docvxqa.core.recipe import Recipe
+from docvxqa.models.user_parts import own_head, own_minimality
 from torch import nn
 from vxqa import postprocess
 from vxqa.evaluate import Rules, Threshold
@@ -54,7 +55,9 @@ def objective_of(recipe: Recipe) -> Objective:
         spare_header=(recipe.header_masked, training.mask_header_too),
         loss=(any(quirks), training.QuirkyLoss(*quirks, recipe.header_masked)),
     )
-    return Objective(recipe.prior_weight, recipe.minimality_weight, recipe.extra_answer_loss, **steps)
+    minimality = own_minimality(recipe.minimality) if recipe.minimality else None
+    weights = recipe.prior_weight, recipe.minimality_weight, recipe.extra_answer_loss
+    return Objective(*weights, minimality=minimality, **steps)
 
 
 def rules_of(recipe: Recipe) -> Rules:
@@ -74,12 +77,10 @@ def reads_alike(first: Recipe, second: Recipe) -> bool:
     return (wiring_of(first), rules_of(first)) == (wiring_of(second), rules_of(second))
 
 
-def head_of(recipe: Recipe) -> Callable[[int, int, int], nn.Module]:
-    return (
-        training.slot_batchnorm_head
-        if recipe.slot_batchnorm
-        else lambda features, width, slots: mask_head(features, width)
-    )
+def new_head(recipe: Recipe, features: int, width: int, slots: int) -> nn.Module:
+    if recipe.head:
+        return own_head(recipe.head, features)
+    return training.slot_batchnorm_head(features, width, slots) if recipe.slot_batchnorm else mask_head(features, width)
 
 
 def gradient_clearing_of(recipe: Recipe) -> Callable[[torch.optim.Optimizer], None]:

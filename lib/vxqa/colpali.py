@@ -47,12 +47,15 @@ def on_canvas(page: Image.Image, size: Sequence[int]) -> Image.Image:
     return canvas
 
 
-def prompts_of(name: str, config: dict[str, Any], processor: Any, query_prefix: str | None = None) -> dict[str, str]:
+def prompts_of(
+    name: str, config: dict[str, Any], processor: Any, query_prefix: str | None = None, two_way: bool = False
+) -> dict[str, str]:
     """What the checkpoint was trained with. Today's colpali-engine no longer frames a query as its models saw it.
 
-    ColPali up to v1.2 follows colpali-engine 0.3.0, v1.3 follows 0.3.4, and ColSmol follows 0.3.6.
+    ColPali up to v1.2 follows colpali-engine 0.3.0, v1.3 follows 0.3.4, and ColSmol follows 0.3.6. The first were
+    trained under transformers 4.44, which read a query causally. With `two_way` it is read as later versions read it.
     """
-    if "page_canvas" in config:  # the small one, which knows no prompt
+    if "page_canvas" in config:  # a small one, which knows no prompt and has no attention
         return {}
     # The processor puts a <bos> after the image itself, and colpali-engine's own page prompt would add a second.
     is_smol, page = config["model_type"] == "idefics3", "<image>Describe the image."
@@ -63,7 +66,8 @@ def prompts_of(name: str, config: dict[str, Any], processor: Any, query_prefix: 
     trained_with = "Question: " if is_early else "Query: "
     before = trained_with if query_prefix is None else query_prefix
     after = processor.query_augmentation_token * 10 + "\n"
-    return {"page": page, "before": before, "after": after, "attention": "causal" if is_early else "the model's"}
+    attention = "causal" if is_early and not two_way else "the model's"
+    return {"page": page, "before": before, "after": after, "attention": attention}
 
 
 @dataclass(frozen=True)
@@ -87,7 +91,6 @@ class ColPaliPrior:
         return getattr(self.model.config, "page_canvas", page.size)
 
     def embed_query(self, query: Any) -> Tensor:
-        """Up to v1.2, a query had no picture, so the transformers of that time read it with Gemma's causal mask."""
         if self.prompts.get("attention") != "causal":
             return self.model(**query)
         ids = query["input_ids"]

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from vxqa import postprocess, scoring
 from vxqa.grid import Grid
+from vxqa.head import logits_of
 from vxqa.postprocess import Kept, Maps, Values
 from vxqa.reader import Batch, Reader
 
@@ -25,7 +26,6 @@ class Explainer:
     maps: Callable[[Batch], Maps]
     seed: int = NO_SEED
     threshold: Threshold = postprocess.above_value  # the paper's baselines seem to be cut at a value
-    source: str | None = None  # names all that its maps depend on. Without one, they are made anew each time
     questions: int | None = None  # a slow one takes only the first of each data set
 
 
@@ -71,7 +71,7 @@ def learned_mask(reader: Reader, head: nn.Module, rules: Rules) -> Explainer:
     @torch.no_grad()
     def maps(batch: Batch) -> Maps:
         look = reader.look(batch, rules.followed_answers(batch))
-        return head(look.features).squeeze(-1).double().sigmoid().cpu().numpy()  # in fp32 its peaks would tie at 1
+        return logits_of(head, look, batch).double().sigmoid().cpu().numpy()  # in fp32 its peaks would tie at 1
 
     return Explainer("docvxqa", maps, threshold=rules.threshold)
 
@@ -100,19 +100,18 @@ def select(
     return [(i, keep(selection, *page, explainer.threshold, rules)) for selection in selections for i, page in pages]
 
 
-def answer_masked(
-    judge: Reader, batch: Batch, masks: Sequence[tuple[int, Kept]], per_pass: int, unmasked: Sequence[str] = ()
-) -> list[str]:
+def answer_masked(judge: Reader, batch: Batch, masks: Sequence[tuple[int, Kept]], per_pass: int) -> list[str]:
     """Answer for each (page, kept patches). Many settings keep the same patches, and those are read once."""
     keys = [(index, batch.grids[index].page(kept).tobytes()) for index, kept in masks]
-    answers = {(i, np.ones(batch.grids[i].page_shape, bool).tobytes()): answer for i, answer in enumerate(unmasked)}
-    unread = {key: mask for key, mask in zip(keys, masks, strict=True) if key not in answers}
-    distinct = sorted(unread.items(), key=lambda item: item[1][1].sum())
-    for start in range(0, len(distinct), per_pass):
-        part = distinct[start : start + per_pass]
-        pages = batch.pick([index for _, (index, _) in part])
-        kept = torch.from_numpy(np.stack([kept for _, (_, kept) in part])).to(judge.device)
-        answers |= dict(zip([key for key, _ in part], judge.answer(pages, (kept | pages.header).float()), strict=True))
+    distinct = dict(zip(keys, masks, strict=True))
+    whole = [key for key, (index, kept) in distinct.items() if batch.grids[index].page(kept).all()]
+    answers = dict(zip(whole, judge.answer(batch.pick([index for index, _ in whole])), strict=True)) if whole else {}
+    masked = sorted((key for key in distinct if key not in answers), key=lambda key: distinct[key][1].sum())
+    for start in range(0, len(masked), per_pass):
+        part = masked[start : start + per_pass]
+        pages = batch.pick([index for index, _ in part])
+        kept = torch.from_numpy(np.stack([distinct[key][1] for key in part])).to(judge.device)
+        answers |= dict(zip(part, judge.answer(pages, (kept | pages.header).float()), strict=True))
     return [answers[key] for key in keys]
 
 
@@ -123,19 +122,20 @@ def evaluate_batch(
     rules: Rules,
     per_pass: int = 100,
     measure: Measure | None = None,
-    answer_unmasked: Callable[[Reader, Batch], list[str]] = lambda judge, batch: judge.answer(batch),
+    ask: Callable[..., list[str]] = answer_masked,
     explained: Reader | None = None,  # the model that the maps are about, if it is not the judge
 ) -> list[dict[str, Any]]:
     """One row for each judge, selection and question. The map is made once; without a judge, nothing answers."""
     maps = np.asarray(explainer.maps(batch))
     more = measure(batch, maps) if measure else {}
     ink = [grid.page(slots) for grid, slots in zip(batch.grids, postprocess.inked(batch.pixels), strict=True)]
+    whole = list(enumerate(np.ones(maps.shape, bool)))
     rows = []
     for judge_name, (judge, selections) in trials.items():
         cases = [selection for selection in selections for _ in batch.examples]
         masks = select(batch, maps, explainer, selections, rules, explained or judge)
-        unmasked = answer_unmasked(judge, batch) if judge else []
-        predictions = answer_masked(judge, batch, masks, per_pass, unmasked) if judge else [""] * len(masks)
+        answers = ask(judge, batch, whole + masks, per_pass) if judge else [""] * len(whole + masks)
+        unmasked, predictions = answers[: len(whole)], answers[len(whole) :]
         for selection, (i, kept), prediction in zip(cases, masks, predictions, strict=True):
             example, grid = batch.examples[i], batch.grids[i]
             accuracy, anls = rules.score(example.answers, prediction) if judge else (np.nan, np.nan)

@@ -27,10 +27,16 @@ def above_quantile(values: Values, grid: Grid, level: float) -> Kept:
     return values > np.quantile(grid.page(values), level)
 
 
+def is_rgb_square(values: int) -> bool:
+    side = math.isqrt(values // 3)
+    return side > 1 and values == 3 * side**2
+
+
 def greys(pixels: Float[Tensor, "batch slots values"]) -> Float[Tensor, "batch slots greys"]:
     """A square patch of three colours as grey, so that the paper's tint is no ink. Any other is left as it is."""
-    in_colour = pixels.shape[-1] == 3 * math.isqrt(pixels.shape[-1] // 3) ** 2 > 3
-    return pixels.unflatten(-1, (-1, 3)) @ pixels.new_tensor([0.299, 0.587, 0.114]) if in_colour else pixels
+    if not is_rgb_square(pixels.shape[-1]):
+        return pixels
+    return pixels.unflatten(-1, (-1, 3)) @ pixels.new_tensor([0.299, 0.587, 0.114])
 
 
 def inked(pixels: Float[Tensor, "batch slots values"]) -> Bool[np.ndarray, "batch slots"]:

@@ -7,6 +7,7 @@ from typing import Any, Protocol, Self
 import torch
 from jaxtyping import Bool, Float
 from torch import Tensor, nn
+from vxqa.errors import StudyError
 from vxqa.example import Example
 from vxqa.grid import Grid
 
@@ -42,6 +43,9 @@ class Batch:
 
 def stack(examples: Sequence[Example], grids: Sequence[Grid], patches: Sequence[Tensor], slots: int) -> Batch:
     """Pad pages of different grids to `slots` patches each."""
+    most = max(grid.rows * grid.cols for grid in grids)
+    if most > slots:
+        raise StudyError(f"A page has {most} patches, and the model has room for {slots}. Raise reader.max_patches.")
     pixels = patches[0].new_zeros(len(grids), slots, patches[0].shape[-1])
     positions = pixels.new_zeros(len(grids), slots, 2)
     for i, (grid, page) in enumerate(zip(grids, patches, strict=True)):

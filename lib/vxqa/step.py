@@ -6,14 +6,15 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 from vxqa.grid import Grid
-from vxqa.losses import Loss, Masks, PriorMaps, vxqa_loss
+from vxqa.head import logits_of
+from vxqa.losses import Loss, Masks, PriorMaps, vxqa_loss, weighted_sum
 from vxqa.reader import Batch, Look, Reader
 
 Terms = dict[str, Tensor]
 
 
-def soft_mask(head: nn.Module, look: Look) -> Masks:
-    return head(look.features).squeeze(-1).sigmoid()
+def soft_mask(head: nn.Module, look: Look, batch: Batch) -> Masks:
+    return logits_of(head, look, batch).sigmoid()
 
 
 def spare_header(masks: Masks, batch: Batch) -> Masks:
@@ -41,6 +42,7 @@ class Objective:
     unmasked_weight: float = 2.0  # of the answer's loss on the whole page, which Eq. 3 lacks
     spare_header: Callable[[Masks, Batch], Masks] = spare_header
     loss: Callable[..., Terms] = batch_loss
+    minimality: Callable[[Tensor], Loss] | None = None  # in place of L1 and total variation
 
 
 def mask_losses(
@@ -53,7 +55,13 @@ def mask_losses(
 ) -> Terms:
     """Eq. 3 for any mask, wherever it comes from."""
     answer_loss = reader.answer_loss(batch, answers, objective.spare_header(masks, batch))
-    return objective.loss(masks, batch.grids, priors, answer_loss, objective.prior_weight, objective.minimality_weight)
+    weights = objective.prior_weight, objective.minimality_weight
+    terms = objective.loss(masks, batch.grids, priors, answer_loss, *weights)
+    if objective.minimality:
+        sizes = [objective.minimality(grid.page(mask)[None]) for mask, grid in zip(masks, batch.grids, strict=True)]
+        terms |= {"l1": torch.stack(sizes).mean(), "total_variation": masks.new_zeros(())}
+        terms["total"] = weighted_sum(terms, *weights)
+    return terms
 
 
 def training_losses(
@@ -62,5 +70,5 @@ def training_losses(
     """Two encoder passes: one gives the head its input and the unmasked loss, the other reads the masked page."""
     gold = [example.gold for example in batch.examples]
     look = reader.look(batch, gold)
-    terms = mask_losses(reader, batch, gold, soft_mask(head, look), priors, objective)
+    terms = mask_losses(reader, batch, gold, soft_mask(head, look, batch), priors, objective)
     return terms | {"unmasked_answer": look.loss, "total": terms["total"] + objective.unmasked_weight * look.loss}

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-from docvxqa.data.generated import GeneratedPage
-from docvxqa.notebook import Batch, Example, Explainer
+from docvxqa.data.words import holds
+from docvxqa.notebook import Batch, Example, Explainer, Grid, words_of
 from rapidfuzz.distance import Levenshtein
 from scipy.stats import spearmanr
 from vxqa.evaluate import Measure
@@ -31,23 +31,24 @@ def similarity_to(original: Explainer) -> Measure:
     return measure
 
 
-def what_was_said(example: Example, answer: str, mask: np.ndarray) -> tuple[str, float, float]:
+def what_was_said(example: Example, grid: Grid, answer: str, mask: np.ndarray) -> tuple[str, float, float]:
     """How an answer came about, and the mask on the field that is most like it and on the gold one."""
-    right, page = score(example.answers, answer)[0], example.load_page
-    if not isinstance(page, GeneratedPage):
-        return "right" if right else "wrong", np.nan, np.nan
-    sheet = page.sheet
-    likeness = {(i, j): Levenshtein.normalized_similarity(sheet.values[i][j], answer) for i, j in sheet.entries}
-    said = max(likeness, key=lambda entry: (likeness[entry], entry == page.asked))
-    wrong = "unclear" if likeness[said] < 0.5 else "misread" if said == page.asked else "another field"
-    outcome = "right" if right else wrong
-    return outcome, mask[sheet.value_place(*said)], mask[sheet.value_place(*page.asked)]
+    is_right = score(example.answers, answer)[0]
+    if not example.value_boxes:
+        return "right" if is_right else "wrong", np.nan, np.nan
+    gold, words = example.answer_boxes[0], words_of(example)
+    fields = {box: " ".join(w.text for w in words if holds(box, w)) for box in (gold, *example.rival_boxes)}
+    likeness = {box: Levenshtein.normalized_similarity(text, answer) for box, text in fields.items()}
+    said = max(likeness, key=lambda box: (likeness[box], box == gold))
+    wrong = "unclear" if likeness[said] < 0.5 else "misread" if said == gold else "another field"
+    on_said, on_gold = (float(mask[grid.coverage([box]) > 0].max(initial=0)) for box in (said, gold))
+    return "right" if is_right else wrong, on_said, on_gold
 
 
 def said_or_gold(reader: Reader) -> Measure:
     def measure(batch: Batch, maps: Maps) -> dict[str, Sequence]:
         masks = [grid.page(values) for grid, values in zip(batch.grids, maps, strict=True)]
-        columns = zip(*map(what_was_said, batch.examples, reader.answer(batch), masks), strict=True)
+        columns = zip(*map(what_was_said, batch.examples, batch.grids, reader.answer(batch), masks), strict=True)
         return dict(zip(("outcome", "mask_on_said", "mask_on_gold"), columns, strict=True))
 
     return measure

@@ -9,7 +9,9 @@ from docvxqa.core.folders import shipped_run
 from docvxqa.core.settings import BASELINES, PriorSettings, ReaderSettings
 from docvxqa.data.generated import generated_examples
 from docvxqa.experiment.explainers import docvxqa, random
+from docvxqa.experiment.rivals import attention_row
 from docvxqa.experiment.runs import load_run
+from docvxqa.experiment.user_explainers import from_function
 from docvxqa.models.loading import load_prior, load_reader
 from docvxqa.show.drawing import veiled
 from PIL import Image
@@ -89,6 +91,7 @@ class Classroom:
             docvxqa(self.run),
             *(baseline(name, self.reader, lambda _: prior) for name in BASELINES),
             random(0),
+            from_function(attention_row, "attention-row", self.reader),
         ]
         return Case(example, batch, prior, {explainer.method: explainer.maps(batch) for explainer in explainers})
 

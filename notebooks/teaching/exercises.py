@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from rapidfuzz.distance import Levenshtein
 from vxqa import losses
 from vxqa.scoring import score
 
@@ -20,37 +21,28 @@ def settled(prior: float, prior_weight: float, minimality_weight: float) -> floa
     return float(masks[np.argmin(prior_weight * (masks - prior) ** 2 + minimality_weight * losses.L1_WEIGHT * masks)])
 
 
-Trial = tuple[tuple, str]  # the arguments, and a hint for whoever fails on them first
-EXERCISES: dict[str, tuple[Callable[..., float], list[Trial]]] = {
+EXERCISES: dict[str, tuple[Callable[..., float], list[tuple]]] = {  # each with its solution and its cases
     "total variation": (
         variation,
-        [
-            ((np.array([[0.0, 1.0], [0.0, 1.0]]),), "Neighbours lie side by side, and also above one another."),
-            ((np.array([[1.0, 0.0], [0.0, 1.0]]),), "A step down counts as much as a step up."),
-            ((np.array([[0, 1.0, 0], [0, 0.5, 0]]),), "Take one mean over all pairs: there are more across than down."),
-            ((np.eye(4, 3),), "Take one mean over all pairs: there are more down than across."),
-        ],
+        [(np.array(mask, float),) for mask in ([[0, 1], [0, 1]], [[1, 0], [0, 1]], [[0, 1, 0], [0, 0.5, 0]], np.eye(4, 3))],
     ),
     "ANLS": (
         lambda gold, said: score([gold], said)[1],
         [
-            (("312", "312"), "The same answer scores 1."),
-            (("kitten", "sitting"), "Divide the edit distance by the longer length."),
-            *((pair, "Case counts on neither side.") for pair in [("A1", "a1"), ("a1", "A1")]),
-            (("abc", "ayz"), "Below one half, there are no part marks."),
-            *((pair, "Either answer may be the longer.") for pair in [("$1200", "$120"), ("120", "1200")]),
-            (("1975", "1900"), "Exactly one half still counts."),
-            (("1234 Mill Lane, Leeds", "1234 Mill,"), "This is just below one half."),
+            ("312", "312"), ("kitten", "sitting"), ("A1", "a1"), ("a1", "A1"), ("abc", "ayz"), ("$1200", "$120"),
+            ("120", "1200"), ("1975", "1900"), ("1234 Mill Lane, Leeds", "1234 Mill,"),
         ],
     ),
-    "settling": (
-        settled,
-        [
-            *((case, "Set the derivative by m to zero.") for case in [(0.5, 5, 0.5), (1.0, 5, 0.5), (0.8, 2, 1)]),
-            ((1.0, 0.5, 5), "A mask cannot fall below 0."),
-        ],
-    ),
-}
+    "settling": (settled, [(0.5, 5, 0.5), (1.0, 5, 0.5), (0.8, 2, 1), (1.0, 0.5, 5)]),
+}  # fmt: skip
+
+
+def similarity(gold: str, said: str) -> float:
+    return Levenshtein.normalized_similarity(gold.lower(), said.lower())
+
+
+def floored(value: float) -> float:
+    return value if value >= 0.5 else 0.0
 
 
 def steps_of(mask: np.ndarray) -> list[np.ndarray]:
@@ -65,6 +57,12 @@ MISTAKES: dict[str, dict[str, Callable[..., float]]] = {  # each hint, with a fu
         "That divides by the number of patches. Divide by the number of pairs.": lambda m: sum(
             np.abs(steps).sum() / m.size for steps in steps_of(m)
         ),
+        "A patch at the edge has fewer neighbours, so there are fewer pairs than twice the patches.": lambda m: sum(
+            np.abs(steps).sum() / (2 * m.size) for steps in steps_of(m)
+        ),
+        "That takes one direction. Neighbours also lie above one another.": lambda m: np.abs(steps_of(m)[1]).mean(),
+        "That takes one direction. Neighbours also lie side by side.": lambda m: np.abs(steps_of(m)[0]).mean(),
+        "A step down counts as much as a step up.": lambda m: np.concatenate(steps_of(m), axis=None).mean(),
         "That adds two means. Take one mean over all pairs.": lambda m: sum(np.abs(s).mean() for s in steps_of(m)),
         "That is the mean of two means. Take one mean over all pairs.": lambda m: sum(
             np.abs(steps).mean() / 2 for steps in steps_of(m)
@@ -73,7 +71,19 @@ MISTAKES: dict[str, dict[str, Callable[..., float]]] = {  # each hint, with a fu
             np.concatenate(steps_of(m), axis=None) ** 2
         ),
     },
+    "ANLS": {
+        "Case counts on neither side.": lambda gold, said: floored(Levenshtein.normalized_similarity(gold, said)),
+        "Case counts on neither side, and below one half there are no part marks.": Levenshtein.normalized_similarity,
+        "Below one half, there are no part marks.": similarity,
+        "Exactly one half still counts.": lambda gold, said: similarity(gold, said) * (similarity(gold, said) > 0.5),
+        "From one half up, the score is the similarity itself, and not 1.": lambda *pair: similarity(*pair) >= 0.5,
+        "Divide by the longer of the two lengths.": lambda gold, said: floored(
+            1 - Levenshtein.distance(gold.lower(), said.lower()) / len(gold)
+        ),
+    },
     "settling": {
+        "A mask cannot fall below 0.": lambda p, a, b: p - b / a,
+        "`min` keeps the result below 0, where `max` would keep it above.": lambda p, a, b: min(0, p - b / a),
         "The derivative of the square has a 2 as well, and the two cancel.": lambda p, a, b: p - 2 * b / a,
         "The minimality term has a factor of 2 too.": lambda p, a, b: p - b / (2 * a),
         "Check the sign: minimality pulls the mask below the prior.": lambda p, a, b: p + b / a,
@@ -84,12 +94,14 @@ MISTAKES: dict[str, dict[str, Callable[..., float]]] = {  # each hint, with a fu
 
 
 def known_mistake(exercise: str, answers: list[Any]) -> str | None:
-    """Whether or not the student keeps the result between 0 and 1."""
-    cases = [case for case, _ in EXERCISES[exercise][1]]
-    for hint, mistaken in MISTAKES.get(exercise, {}).items() if all(isinstance(a, Real) for a in answers) else ():
-        results = np.array([mistaken(*case) for case in cases])
-        if any(np.allclose(answers, version) for version in (results, results.clip(0), results.clip(0, 1))):
-            return hint
+    """Only one that gives all of the student's answers, with or without keeping them between 0 and 1."""
+    if not all(isinstance(given, Real) for given in answers):
+        return None
+    for bounds in ((-np.inf, np.inf), (0, np.inf), (0, 1)):
+        for hint, mistaken in MISTAKES[exercise].items():
+            results = np.array([mistaken(*case) for case in EXERCISES[exercise][1]], float)
+            if np.allclose(answers, results.clip(*bounds)):
+                return hint
     return None
 
 
@@ -104,12 +116,13 @@ def fault(given: Any, expected: float) -> str:
 
 
 def check(exercise: str, attempt: Callable[..., Any]) -> str:
-    solution, trials = EXERCISES[exercise]
-    answers = [attempt(*case) for case, _ in trials]
+    solution, cases = EXERCISES[exercise]
+    answers = [attempt(*case) for case in cases]
     if all(given is None for given in answers):
         return "Not tried yet: make the function return a value."
-    for given, (case, hint) in zip(answers, trials, strict=True):
+    for given, case in zip(answers, cases, strict=True):
         if wrong := fault(given, solution(*case)):
             shown = ", ".join(repr(np.asarray(argument).tolist()) for argument in case)
-            return f"Not yet: for {shown} {wrong} Hint: {known_mistake(exercise, answers) or hint}"
-    return f"Right in all {len(trials)} cases."
+            hint = known_mistake(exercise, answers)
+            return f"Not yet: for {shown} {wrong}" + (f" Hint: {hint}" if hint else "")
+    return f"Right in all {len(cases)} cases."

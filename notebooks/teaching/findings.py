@@ -1,11 +1,14 @@
-"""Two of the study's findings, as things to try on a page where the model is wrong."""
+"""What the study found, and two of its findings as things to try on a page where the model is wrong."""
 
+import json
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from docvxqa.core.folders import template_root
 from docvxqa.data.generated import generated_examples
 from docvxqa.show.drawing import contact_sheet
+from IPython.display import Markdown
 from PIL import Image, ImageDraw
 from vxqa import postprocess
 from vxqa.example import Example
@@ -15,6 +18,13 @@ from teaching.masks import THIRD
 from teaching.panel import Panel, View, choice, slider
 
 MISTAKES = 3  # in the menu
+TOLD = ("beats-baselines", "beats-attention-row", "minimality-collapses", "prior-restores", "gamma-beta")
+
+
+def of_the_study() -> Markdown:
+    """From the summary of the default study, which ships with the package."""
+    verdicts = json.loads((template_root() / "params/references/main.json").read_bytes())["verdicts"]
+    return Markdown("\n".join(f"- *{verdicts[name]['question']}* {verdicts[name]['answer']}" for name in TOLD))
 
 
 def without_labels(example: Example) -> Image.Image:

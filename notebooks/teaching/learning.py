@@ -32,7 +32,9 @@ def moments(room: Classroom) -> list[Moment]:
 
     @torch.no_grad()
     def masks_now() -> dict[Example, np.ndarray]:
-        return {case.example: case.grid.page(soft_mask(head, look)[0].cpu().numpy()) for case, look in watched}
+        return {
+            case.example: case.grid.page(soft_mask(head, look, case.batch)[0].cpu().numpy()) for case, look in watched
+        }
 
     seen = [("no training", masks_now())]
     for step in range(LOOKS[-1]):
@@ -40,7 +42,7 @@ def moments(room: Classroom) -> list[Moment]:
         gold, taught = [e.gold for e in batch.examples], [priors[e] for e in batch.examples]
         with torch.no_grad():
             look = room.reader.look(batch, gold)
-        terms = mask_losses(room.reader, batch, gold, soft_mask(head, look), taught, Objective())
+        terms = mask_losses(room.reader, batch, gold, soft_mask(head, look, batch), taught, Objective())
         optimiser.zero_grad()
         terms["total"].backward(inputs=list(head.parameters()))
         torch.nn.utils.clip_grad_norm_(head.parameters(), 2)

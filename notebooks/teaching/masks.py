@@ -16,6 +16,7 @@ REGIONS = ("the answer", "its row label", "its column heading", "the other value
 NAMES = {
     "docvxqa": "DocVXQA",
     "raw-attention": "raw attention",
+    "attention-row": "attention with its row",
     "rollout": "attention rollout",
     "grad-cam": "Grad-CAM",
     "prior": "prior (sees the answer)",
@@ -109,10 +110,10 @@ def post_processing(room: Classroom) -> Panel:
     return Panel(partial(to_boxes, room), case=choice("question", room.cases), threshold=threshold, k=k)
 
 
-def rivals(room: Classroom, case: Case, area: float) -> View:
+def rivals(room: Classroom, case: Case, area: float, with_row: bool = False) -> View:
     ink, pictures, lines, why = postprocess.inked(case.batch.pixels)[0], {}, [], ""
-    for method, maps in case.maps.items():
-        kept = case.grid.page(postprocess.equal_area(maps[0], ink, case.grid, area))
+    for method in (name for name in NAMES if name != ("raw-attention" if with_row else "attention-row")):
+        kept = case.grid.page(postprocess.equal_area(case.maps[method][0], ink, case.grid, area))
         answer = case.answer(room.reader, kept)
         pictures[f"{NAMES[method]}: {answer}"] = case.draw(kept, *THIRD)
         lines.append(f"{NAMES[method].split(' (')[0]} {score(case.example.answers, answer)[1]:.2f}")
@@ -124,4 +125,5 @@ def rivals(room: Classroom, case: Case, area: float) -> View:
 
 def equal_area(room: Classroom) -> Panel:
     area = slider("area kept", 0.1, 0.01, 0.5, 0.01, readout_format=".0%")
-    return Panel(partial(rivals, room), case=choice("question", room.cases), area=area)
+    with_row = widgets.Checkbox(description="give attention its row", indent=False, layout={"width": "auto"})
+    return Panel(partial(rivals, room), case=choice("question", room.cases), area=area, with_row=with_row)

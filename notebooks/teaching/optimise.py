@@ -39,6 +39,16 @@ def optimised(
     return View(contact_sheet(pictures), case.verdict(room.reader, kept))
 
 
+def side_by_side(room: Classroom, case: Case) -> View:
+    """All four objectives at once, for a projector or a saved copy."""
+    recipes = {PRESETS[name]: Recipe().but(**changes) for name, changes in OBJECTIVES.items()}
+    recipes["γ and β swapped"] = Recipe().but(gamma_beta="equation")
+    objectives = {title: Objective(r.prior_weight, r.minimality_weight, 0) for title, r in recipes.items()}
+    masks = {title: free_mask(room, case, objective, lambda step: None) for title, objective in objectives.items()}
+    pictures = {title: case.draw(mask, 400) for title, mask in masks.items()}
+    return View(contact_sheet(pictures, columns=2), f"{case.example.question} Soft masks: {'; '.join(masks)}")
+
+
 def live_mask(room: Classroom) -> Panel:
     bar = widgets.IntProgress(max=STEPS, description="optimising", layout={"width": "14em"})
     sliders = {
@@ -63,4 +73,5 @@ def live_mask(room: Classroom) -> Panel:
         for name, changes in OBJECTIVES.items()
     ]
     panel.buttons.children = [*presets, button("swap γ and β", swap, button_style="primary"), bar]
+    panel.still = side_by_side(room, panel.controls["case"].value)
     return panel

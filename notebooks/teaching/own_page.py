@@ -20,7 +20,8 @@ from PIL import Image, ImageOps
 from teaching.panel import LABELLED, Panel, View, button, choice, slider
 
 UPLOADED, BY_PATH = "my upload", "the file at the path"
-HEIGHT, BOX_WIDTH, GAP = 600, 760, 16  # pixels, of which a screen shows about half
+HEIGHT, BOX_WIDTH, GAP = 600, 800, 16  # pixels, of which a screen shows about half
+SMALL_BOX = 110  # the height of each box but the best
 MODELS = ["smolvlm", "words", "receipts", "mini"]
 SAMPLES = {  # each with a question, and the profile that can read it
     "invoice.png": ("What is the total due?", "smolvlm"),
@@ -33,6 +34,8 @@ IN_THE_FORM = {  # what the notes advise, for someone who has no flags
 }
 # The kernel hears of a file only once all of it has come. Until then its button has the focus, which a style can see.
 WAITING = (
+    # The button would count its files, and is emptied after each.
+    '<style>.widget-upload { font-size: 0 } .widget-upload::after { content: "Upload"; font-size: 13px }</style>'
     "<style>.awaited { display: none } .widget-upload:focus + * .awaited { display: inline }</style>"
     '<b class="awaited">Waiting for your file. A large one can take a minute.</b>'
 )
@@ -49,23 +52,42 @@ def chosen(source: str, upload: Sequence[Any], path: str) -> Document:
         raise StudyError(f"No upload has arrived. {upload_limit()}")
     if source == UPLOADED:
         return Document(bytes(upload[0]["content"]), upload[0]["name"])
-    sample = (study_root() or template_root()) / "samples" / source
-    typed = Path(os.path.expanduser(path.strip().strip("\"'")))  # noqa: PTH111 (which leaves an unknown user as typed)
-    return open_document(typed if source == BY_PATH else sample)
+    root = study_root() or template_root()
+    if source != BY_PATH:
+        return open_document(root / "samples" / source)
+    typed = os.path.expanduser(path.strip().strip("\"'"))  # noqa: PTH111 (which leaves an unknown user as typed)
+    if not typed:
+        raise StudyError("Type a file's path, such as samples/invoice.png, or choose another document.")
+    # The file browser counts from the study's folder, and the kernel from the notebook's.
+    return open_document(Path(typed) if os.path.isfile(typed) else root / typed)  # noqa: PTH113 (a name may be too long)
+
+
+def enlarged(page: Image.Image, box: tuple[int, int, int, int], width: int, height: int) -> Image.Image:
+    """The inked part of a box, as large as fits."""
+    part = page.crop(box)
+    ink = ImageOps.autocontrast(part.convert("L")).point(lambda grey: 255 * (grey < 128)).getbbox()
+    if ink:
+        part = part.crop(
+            (max(ink[0] - 6, 0), max(ink[1] - 6, 0), min(ink[2] + 6, part.width), min(ink[3] + 6, part.height))
+        )
+    room = min(width, 4 * part.width) - 2, height - 2
+    return ImageOps.expand(ImageOps.contain(part, room, Image.Resampling.LANCZOS), 1, "grey")
 
 
 def with_boxes_enlarged(explanation: Explanation) -> Image.Image:
-    """The page is too small to read in a laptop's form, so its best boxes stand beside it."""
-    (page := explanation.picture()).thumbnail((HEIGHT, HEIGHT))
-    boxes = explanation.boxes[:4]
-    sheet, top = Image.new("RGB", (page.width + BOX_WIDTH + GAP if boxes else page.width, HEIGHT), "white"), 0
-    sheet.paste(page)
-    for box in boxes:
-        part = explanation.page.crop(box)
-        room = min(BOX_WIDTH, 3 * part.width), HEIGHT // len(boxes) - GAP
-        part = ImageOps.expand(ImageOps.contain(part, (room[0] - 2, room[1] - 2)), 1, "grey")
-        sheet.paste(part, (page.width + GAP, top))
-        top += part.height + GAP
+    """The page is too small to read in a laptop's form, so the best box stands beside it, over the next two."""
+    page = explanation.picture()
+    page.thumbnail((HEIGHT * 3 // 4, HEIGHT))
+    if not explanation.boxes:
+        return page
+    best, *others = explanation.boxes[:3]
+    parts = [enlarged(explanation.page, best, BOX_WIDTH, HEIGHT - (SMALL_BOX + GAP) * bool(others))]
+    parts += [enlarged(explanation.page, box, (BOX_WIDTH - GAP) // 2, SMALL_BOX) for box in others]
+    left, below = page.width + GAP, parts[0].height + GAP
+    sheet = Image.new("RGB", (left + BOX_WIDTH, max(page.height, below + SMALL_BOX * bool(others))), "white")
+    corners = [(0, 0), (left, 0), (left, below), (left + (BOX_WIDTH + GAP) // 2, below)]
+    for picture, corner in zip([page, *parts], corners, strict=False):
+        sheet.paste(picture, corner)
     return sheet
 
 
@@ -150,9 +172,13 @@ def own_page() -> Panel:
             panel.show(View(None, f"This failed ({type(error).__name__}: {error})."))
             raise
 
+    def entered_path(_: object) -> None:
+        source.value = BY_PATH
+        ask()
+
     with warnings.catch_warnings(action="ignore"):  # deprecated, but its successor cannot tell Enter from a click away
-        for field in (question, path):
-            field.on_submit(lambda _: ask())
+        question.on_submit(lambda _: ask())
+        path.on_submit(entered_path)
     upload.observe(arrived, "value")
     path.observe(typed_path, "value")
     source.observe(chose_page, "value")
@@ -162,4 +188,5 @@ def own_page() -> Panel:
     panel.buttons.children = [button("Explain", ask, button_style="primary"), widgets.HTML(html.escape(upload_limit()))]
     side_by_side(panel)
     panel.show(View(None, "Choose a document or upload one, type a question, and press Explain."))
+    panel.still = View(None, "Run this cell to see the form.")  # so that no document is ever saved with the notebook
     return panel

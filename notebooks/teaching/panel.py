@@ -50,6 +50,7 @@ class Panel:
 
     def __init__(self, render: Callable[..., View], live: bool = True, **controls: widgets.Widget) -> None:
         self.render, self.controls, self.live = render, controls, live
+        self.still: View | None = None  # what a saved copy shows, if not the present view
         self.image, self.text = (
             widgets.Image(format="png", layout={"max_width": "100%", "align_self": "flex-start"}),
             widgets.HTML(),
@@ -82,5 +83,5 @@ class Panel:
         self.refresh()
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
-        """JupyterLab shows the widget, and other viewers its present view."""
-        return self.box._repr_mimebundle_(**options) | self.view._repr_mimebundle_()
+        """JupyterLab shows the widget, and other viewers a still picture."""
+        return self.box._repr_mimebundle_(**options) | (self.still or self.view)._repr_mimebundle_()

@@ -108,7 +108,8 @@ def scattered(moved: int) -> View:
     inside, outside = (rng.permutation(np.flatnonzero(mask == value))[:moved] for value in (1, 0))
     mask.flat[inside], mask.flat[outside] = 0, 1
     masks = torch.from_numpy(mask.reshape(1, -1))
-    text = f"L1 {losses.l1(grid.page(masks[0])):.3f}, total variation {losses.total_variation(grid.page(masks[0])):.3f}"
+    l1, variation = losses.l1(grid.page(masks[0])), losses.total_variation(grid.page(masks[0]))
+    text = f"The mask's mean is {mask.mean():.3f}. Times λ₁ = 2, L1 is {l1:.3f}. Total variation is {variation:.3f}."
     return View(veiled(Image.new("RGB", (16, 10), "white"), grid, mask, longest=400), text)
 
 

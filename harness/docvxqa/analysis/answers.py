@@ -1,28 +1,8 @@
-"""The study's questions, and the one plain sentence in which a difference answers one."""
+"""The one plain sentence in which a difference answers a question."""
 
 import numpy as np
 from docvxqa.analysis.differences import Difference, Verdict, metric_name, signed
 
-QUESTIONS = {  # in the order in which they are shown
-    "beats-baselines": "Does the mask beat attention maps and Grad-CAM?",
-    "beats-prior": "Does it beat the prior, which is told the right answer?",
-    "explains-the-model": "Does it keep the model's own answer more often than that prior?",
-    "minimality-collapses": "Does the size penalty shrink the mask?",
-    "minimality-costs": "Does that penalty cost accuracy?",
-    "prior-restores": "Does learning from the prior win accuracy back?",
-    "k-monotone": "Do more boxes give better answers?",
-    "k3-best": "Are three boxes the best trade-off?",
-    "boxes-help": "Does cutting the mask into boxes raise the score?",
-    "utility-cost": "Does mask training lower accuracy on whole pages?",
-    "decoder-frozen": "Does it matter whether the decoder is frozen?",
-    "gamma-beta": "Do γ and β, as the paper prints them, lower the score?",
-    "gamma-beta-area": "Do they shrink the mask?",
-}
-MORE_QUESTIONS = {  # which no matrix has a line for
-    "beats-rivals": "Does the mask beat today's rivals, which need no training?",
-    "adds-to-teacher": "Does the paper's method beat a head that only copies the prior?",
-    "fidelity/judge": "Does its lead over that copy depend on who judges the masks?",
-}
 QUANTITIES = {
     "anls": "the score",
     "accuracy": "accuracy",
@@ -43,6 +23,8 @@ def size(value: float, is_ratio: bool) -> str:
 
 def reach(bound: float, is_ratio: bool) -> str:
     """An interval's end, rounded outwards."""
+    if abs(bound) > 10:  # a ratio's interval may have no upper end
+        return "any amount"
     return size(max(np.ceil(abs(bound) * 100 - 1e-9), 1) / 100, is_ratio)
 
 
@@ -54,15 +36,17 @@ def effect(d: Difference) -> str:
     """What its cause does, as far as its interval shows: "raises accuracy by 0.10"."""
     is_ratio = d.estimate.is_ratio
     low, high = d.estimate.interval()
+    end = d.start + d.estimate.value
+    levels = "" if np.isnan(end) or is_ratio else f" ({end:.2f} against {d.start:.2f})"
     if d.by_interval == "negligible":
-        return f"changes {quantity_of(d)} by less than {reach(max(-low, high), is_ratio)}"
+        return f"changes {quantity_of(d)} by less than {reach(max(-low, high), is_ratio)}{levels}"
     if d.by_interval == "inconclusive" and low < 0 < high:
-        return (
-            f"may lower {quantity_of(d)} by up to {reach(low, is_ratio)}, or raise it by up to {reach(high, is_ratio)}"
-        )
+        down, up = reach(low, is_ratio), reach(high, is_ratio)
+        return f"may lower {quantity_of(d)} by up to {down}, or raise it by up to {up}{levels}"
     if d.by_interval == "inconclusive":
         return f"changes {quantity_of(d)} by between {signed(low, is_ratio, 2)} and {signed(high, is_ratio, 2)}"
-    return f"{'raises' if d.estimate.value > 0 else 'lowers'} {quantity_of(d)} by {size(d.estimate.value, is_ratio)}"
+    amount = f"from {d.start:.2f} to {end:.2f}" if levels else f"by {size(d.estimate.value, is_ratio)}"
+    return f"{'raises' if d.estimate.value > 0 else 'lowers'} {quantity_of(d)} {amount}"
 
 
 def answer(d: Difference, verdict: Verdict, stand_in: bool, among: int) -> str:

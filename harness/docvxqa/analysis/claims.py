@@ -8,15 +8,15 @@ import pandas as pd
 from docvxqa.analysis.differences import Difference, Untestable
 from docvxqa.analysis.paper import COLUMNS, Lookup, paper_effect
 from docvxqa.analysis.verdicts import Finding
+from docvxqa.core.variant import named
 from docvxqa.store.rows import read_csv
 
-STRESS_SET = "faded"
-SETS_OF_AMOUNTS = {"cord"}
 CONTROL_COLUMNS = ["id", "dataset", "value", "bound", "passed", "low", "high", "objective"]
 JUDGE = ("judge-evidence", "judge-context", "judge-removed")
 MASK = (*JUDGE, "teacher", "learnable", "converged")  # for whatever rests on the quality of the learned mask
-PILOT = "it is a pilot, with too little training and too few questions to judge the paper by"
-TWO_CHANGES = "its S+M+TI began with our warm start, and this claim is about a head that starts at random"
+PILOT = "it is a pilot, whose set-up is too small to judge the paper by"
+WARM_STARTED = "its S+M+TI began with a warm start, and this claim is about a head that starts at random"
+NO_ROOM = "no area both holds the evidence and leaves room for a lead, so a tie says nothing"
 
 
 def read_controls(folder: Path) -> pd.DataFrame:
@@ -26,9 +26,9 @@ def read_controls(folder: Path) -> pd.DataFrame:
     return controls.assign(objective=controls.objective.astype(object).fillna(""))
 
 
-def score_of(rows: pd.DataFrame) -> str:
-    """The metric that decides. ANLS rewards wrong digits, so where all answers are amounts, Accuracy does."""
-    return "accuracy" if len(rows) and set(rows.dataset) <= SETS_OF_AMOUNTS else "anls"
+def has_room(folder: Path) -> bool:
+    path = folder / "controls" / "room.csv"
+    return not path.exists() or bool(read_csv(path).get("has_room", pd.Series([True])).any())
 
 
 def deciding(rows: pd.DataFrame) -> pd.DataFrame:
@@ -44,7 +44,8 @@ class ClaimContext:
     paper: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=COLUMNS))
     stand_in: bool = True
     pilot: bool = False
-    warm_start: bool = False
+    variant: str = ""
+    has_room: bool = True
 
 
 @dataclass(frozen=True)
@@ -54,21 +55,26 @@ class Claim:
     test: Callable[[pd.DataFrame], list[Difference]]
     needs: tuple[str, ...] = MASK  # controls
     why: Callable[[pd.DataFrame], str] | None = None  # a sentence that explains the numbers
-    pools_stress_set: bool = False
     compares: tuple[str, ...] = ("S+M+TI",)  # the objectives whose training must have converged
     paper: Callable[[Lookup], float] | None = None  # the paper's own value of the deciding difference
     readings: bool = False  # its differences are readings of one vague statement, so they must agree
     caveat: Callable[[pd.DataFrame], str] | None = None  # a sentence that follows the answer wherever it is printed
     needs_random_head: bool = False  # after a warm start, its two sides would differ in more than it names
+    needs_room: bool = False  # it claims a lead at equal area
+    question: str = ""  # to which the verdict is the answer
+    conclusion: str = ""  # its short form, if the audit judges it again under each discrepancy
 
     def measured(self, rows: pd.DataFrame, context: ClaimContext) -> Finding:
         """What the rows say, before any control is asked."""
-        effect = self.paper and paper_effect(context.paper, self.paper, score_of(rows))
-        found = Finding(self.id, self.text, paper_effect=effect, stand_in=context.stand_in)
+        effect = paper_effect(context.paper, self.paper, rows) if self.paper else None
+        text, question = named(self.text), named(self.question or f"Does this hold? {self.text}")
+        found = Finding(
+            self.id, text, question, paper_effect=effect, stand_in=context.stand_in, conclusion=self.conclusion
+        )
         if rows.empty:
             return found
-        if self.needs_random_head and context.warm_start:
-            return replace(found, untestable_because=TWO_CHANGES)
+        if self.needs_random_head and context.variant == "warm-started":
+            return replace(found, untestable_because=WARM_STARTED)
         try:
             found = replace(found, differences=self.test(rows))
         except Untestable as reason:
@@ -77,23 +83,21 @@ class Claim:
             found = replace(
                 found, untestable_because="the paper can be read in two ways, and they give different answers"
             )
+        if self.needs_room and not context.has_room and found.verdict in ("negligible", "inconclusive"):
+            found = replace(found, untestable_because=NO_ROOM)
         why, caveat = (tell(rows) if tell and found.differences else "" for tell in (self.why, self.caveat))
         return replace(found, notes=(why,) if why else (), claim_caveat=caveat)
 
-    def needed_controls(self, controls: pd.DataFrame, sets: list[str]) -> pd.DataFrame:
-        """A control speaks for the model wherever it was measured, but for the stress set, which is made to fail."""
-        counts = (controls.dataset != STRESS_SET) | (sets == [STRESS_SET])
+    def needed_controls(self, controls: pd.DataFrame) -> pd.DataFrame:
+        """A control speaks for the model, on whichever data set it was measured."""
         needs = [*self.needs]
         if "judge-context" in needs:
             needs.append("judge-giveaway")  # which only some profiles bound
-        return controls[counts & controls.id.isin(needs) & controls.objective.isin(["", *self.compares])]
+        return controls[controls.id.isin(needs) & controls.objective.isin(["", *self.compares])]
 
     def judged(self, rows: pd.DataFrame, context: ClaimContext) -> Finding:
-        """Pooled over the data sets. The stress set counts only if it is alone."""
-        sets = list(rows.dataset.unique())
-        sets = [name for name in sets if name != STRESS_SET or self.pools_stress_set] or sets
-        found = self.measured(rows[rows.dataset.isin(sets)], context)
-        needed = self.needed_controls(context.controls, sets)
+        """Pooled over the data sets."""
+        found, needed = self.measured(rows, context), self.needed_controls(context.controls)
         failed = needed[needed.passed.eq(False)]
         if context.pilot:
             return replace(found, untestable_because=PILOT)
@@ -106,10 +110,10 @@ class Claim:
             return replace(found, untestable_because=f"a control failed, namely {', '.join(names)}")
         undecided = needed[needed.passed.isna() & needed.bound.notna()]
         missing = list(dict.fromkeys([*(name for name in self.needs if name not in set(needed.id)), *undecided.id]))
-        notes = [f"On {' and '.join(sets)}."]
+        notes = [f"On {' and '.join(rows.dataset.unique())}."]
         if missing:
             notes.append(f"Controls not measured: {', '.join(missing)}.")
         return replace(found, notes=(*found.notes, *notes))
 
     def by_set(self, rows: pd.DataFrame, context: ClaimContext) -> dict[str, Finding]:
-        return {str(name): self.judged(own, context) for name, own in rows.groupby("dataset", sort=False)}
+        return {str(name): self.judged(of_set, context) for name, of_set in rows.groupby("dataset", sort=False)}

@@ -5,15 +5,15 @@ it. One that does neither has not been measured. On real pages, a judge's bounds
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 from docvxqa.analysis import MARGIN, compare, estimate, score_of
-from docvxqa.analysis.claims import CONTROL_COLUMNS
+from docvxqa.analysis.claims import CONTROL_COLUMNS, ClaimContext
 from docvxqa.analysis.statistics import Estimate, compare_ratio
-from docvxqa.data.generated import GENERATED
+from docvxqa.core.data_sets import GENERATED
 
 PART_COLUMNS = ["id", "dataset", "objective", "part", "value", "low", "high", "relation", "bound", "passed"]
 WITH_EVIDENCE = ("evidence", "evidence+values", "evidence+labels", "evidence+random")
@@ -87,9 +87,9 @@ def learnable_parts(rows: pd.DataFrame) -> Iterator[Part]:
 
 def converged_parts(rows: pd.DataFrame) -> Iterator[Part]:
     """For each objective, how far the second half of training moved the scores that its claims report."""
-    for (objective, at_cut), own in rows.groupby(["objective", rows.cut.notna()], sort=False):
+    for (objective, at_cut), scores in rows.groupby(["objective", rows.cut.notna()], sort=False):
         metric = "accuracy" if objective in ("S", "S+M") else score_of(rows)
-        change = compare(own[own.view == "end"], own[own.view == "halfway"], metric)
+        change = compare(scores[scores.view == "end"], scores[scores.view == "halfway"], metric)
         name = f"change in {metric} {'at the cut' if at_cut else 'at equal area'}"
         yield Part("converged", name, change, "within ±", MARGIN, objective=objective)
 
@@ -112,10 +112,10 @@ def parts_table(rows: pd.DataFrame) -> pd.DataFrame:
     """From rows whose column `control` names one of `PARTS`. What has nothing to measure gets no line."""
     lines = [
         part.line() | {"dataset": name}
-        for name, own in rows.groupby("dataset", sort=False)
+        for name, of_set in rows.groupby("dataset", sort=False)
         for control, parts_of in PARTS.items()
-        if (own.control == control).any()
-        for part in parts_of(own[own.control == control])
+        if (of_set.control == control).any()
+        for part in parts_of(of_set[of_set.control == control])
     ]
     return pd.DataFrame(lines, columns=PART_COLUMNS).astype({"passed": "boolean"})
 
@@ -129,14 +129,30 @@ def controls_table(parts: pd.DataFrame) -> pd.DataFrame:
     return ranked.drop_duplicates(["id", "dataset", "objective"]).sort_index()[CONTROL_COLUMNS]
 
 
-def room_table(rows: pd.DataFrame, areas: Sequence[float]) -> pd.DataFrame:
-    """Claims are judged at the areas where no method is within the margin of a perfect score, whichever leads.
+def with_controls(context: ClaimContext, rows: pd.DataFrame) -> ClaimContext:
+    """Where an arm has measured a control for itself, that replaces the profile's."""
+    if rows.empty:
+        return context
+    measured = controls_table(parts_table(rows))
+    both = pd.concat([context.controls, measured]) if len(context.controls) else measured
+    return replace(context, controls=both.drop_duplicates(["id", "dataset", "objective"], keep="last"))
 
-    If there is none, the area with the most room is taken, and without validation rows all are.
+
+def room_table(rows: pd.DataFrame, areas: Sequence[float]) -> pd.DataFrame:
+    """An area decides if it can hold the evidence of most pages, and the best method is clearly below the whole page.
+
+    The rule looks at the best score, and not at whose it is. If no area has room, the smallest that holds the evidence
+    is taken. Without validation rows, all are.
     """
-    score = score_of(rows)
-    best = rows.groupby(["area", "method"])[score].mean().groupby("area").max().reindex(areas).astype(float)
-    deciding = ~(best > 1 - MARGIN)
-    if not deciding.any():
-        deciding[best.idxmin()] = True
-    return pd.DataFrame({"area": areas, f"best_{score}": best.to_numpy(), "deciding": deciding.to_numpy()})
+    score, is_evidence = score_of(rows), rows.method == "evidence"
+    whole = rows[rows.method == "unmasked-base"][score].mean()
+    means = rows[~is_evidence].groupby(["area", "method"])[score].mean()
+    best = means.groupby("area").max().reindex(areas).astype(float)
+    recalls = rows[is_evidence].reindex(columns=["answer_recall", "context_recall"]).fillna(1)
+    holds = recalls.gt(0.999).all(axis=1).groupby(rows[is_evidence].area).mean().reindex(areas).astype(float)
+    is_large_enough = ~(holds <= 0.5)
+    has_room = is_large_enough & ~(best > whole - MARGIN)
+    fallback = is_large_enough.idxmax() if is_large_enough.any() else areas[-1]
+    deciding = has_room if has_room.any() else best.index == fallback
+    columns = {f"best_{score}": best, "deciding": deciding, "whole_page": whole, "holds_evidence": holds}
+    return pd.DataFrame(columns | {"has_room": has_room}).reset_index(names="area")

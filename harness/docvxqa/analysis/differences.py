@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import pandas as pd
-from docvxqa.analysis.statistics import Estimate, compare, compare_ratio
+from docvxqa.analysis.statistics import Estimate, compare, compare_ratio, on_shared_questions
 
 Verdict = Literal["untestable", "negligible", "supported", "contradicted", "inconclusive"]
 Sign = Literal[1, 0, -1]  # 0 claims a change either way
@@ -35,6 +35,8 @@ def metric_name(metric: str) -> str:
 def signed(value: float, is_ratio: bool = False, digits: int = 3) -> str:
     """A small value keeps its sign, which shows whether an interval holds zero."""
     value = 0 if abs(value) < 1e-9 else value  # but rounding noise has none
+    if is_ratio and value > 10:
+        return "over +1000%"
     return (f"{value:+.0%}" if is_ratio else f"{value:+.{digits}f}").replace("-", "−")
 
 
@@ -89,8 +91,9 @@ def difference(
     protocol: str = "",
 ) -> Difference:
     """One with a `protocol` decides nothing, but an answer says so if it comes out differently."""
-    found = compare(first, second, metric)
-    return Difference(label, metric, found, expected, needed and not protocol, cause, second[metric].mean(), protocol)
+    found, (_, start) = compare(first, second, metric), on_shared_questions(first, second, metric)
+    level = start.mean if start.questions else math.nan
+    return Difference(label, metric, found, expected, needed and not protocol, cause, level, protocol)
 
 
 def area_ratio(label: str, first: pd.DataFrame, second: pd.DataFrame, expected: Sign, cause: str) -> Difference:

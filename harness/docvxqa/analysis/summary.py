@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from docvxqa.analysis.statistics import Scores, mean_of, questions_of
 from docvxqa.core.columns import ARM, METRICS, SELECTION
+from docvxqa.core.data_sets import FIELDS
 
 IDENTITY = ["seed", "patch_budget"]  # numbers that are not averaged
 
@@ -28,6 +29,6 @@ def summarise(rows: pd.DataFrame) -> pd.DataFrame:
         pd.DataFrame(intervals, counts.index),
         counts[["documents", "seeds"]],
         arms[averaged].mean(),
-        arms[[name for name in (*SELECTION, "arm") if name in rows]].first(),
+        arms[[name for name in (*SELECTION, "arm", "box_rule", *FIELDS) if name in rows]].first(),
     ]
     return pd.concat(parts, axis=1).reset_index()

@@ -1,25 +1,28 @@
 """`make compare`: what differs between two runs' settings, and between their results."""
 
 from argparse import Namespace
+from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
-from docvxqa.analysis.differences import difference, differences_table, signed
+from docvxqa.analysis import deciding, effect, score_of, with_authors_boxes
+from docvxqa.analysis.differences import Difference, difference, differences_table
 from docvxqa.analysis.paper_tables import papers_lines
 from docvxqa.core.columns import ARM, METRICS
-from docvxqa.core.errors import StudyError
+from docvxqa.core.errors import StudyError, some_of
+from docvxqa.core.recipe import stored_variant
 from docvxqa.report.exports import plain_text
 from docvxqa.store.rows import read_rows, write_csv
-from docvxqa.study.plan import Plan, read_manifest
-from docvxqa.study.stages import STAGES
+from docvxqa.study.plan import Plan, read_manifest, stored_settings
+from docvxqa.study.stages import STAGES, TABLES
 from vxqa.example import SPLITS
 
-MOST_OTHERS = 5  # lines for each stage, beyond the paper's own
+VERDICTS = {"negligible": "negligible", "inconclusive": "too close to call"}
 
 
 def finished_stages(folder: Path) -> dict[str, dict]:
     if not (found := {name: manifest for name in STAGES if (manifest := read_manifest(folder / name))}):
-        raise StudyError(f"{folder} holds no finished stage. Give a profile's folder, such as outputs/mini.")
+        raise StudyError(f"{folder} holds no finished stage. Give a profile's folder, such as outputs/main.")
     return found
 
 
@@ -27,7 +30,7 @@ def settings_that_differ(first: dict[str, dict], second: dict[str, dict]) -> pd.
     """Stage by stage, since each may have run with settings of its own."""
 
     def flat(manifest: dict) -> dict:
-        about = manifest["settings"] | {"models": manifest["models"], "commit": manifest["code"]["commit"]}
+        about = stored_settings(manifest).model_dump() | {"models": manifest["models"]}
         return pd.json_normalize(about).astype(object).iloc[0].to_dict()
 
     lines = []
@@ -47,9 +50,9 @@ def splits_that_differ(first: dict[str, dict], second: dict[str, dict]) -> list[
 def paired_differences(first: Path, second: Path, stage: str) -> pd.DataFrame:
     """A minus B for each arm and metric, on the questions that both have. The paper's own lines come first."""
     rows = [read_rows(run / stage / "rows.parquet") for run in (first, second)]
-    a, b = (dict(list(own.groupby(ARM, sort=False))) for own in rows)
+    a, b = (dict(list(side.groupby(ARM, sort=False))) for side in rows)
     papers = []
-    if stage.startswith("table"):
+    if stage in TABLES:
         papers = list(papers_lines(rows[0], int(stage[-1]))[ARM].itertuples(index=False, name=None))
     arms = [arm for arm in dict.fromkeys([*papers, *a]) if arm in b and arm[-1] != "none"]
     arms = [arm for arm in arms if set(a[arm].question_id) & set(b[arm].question_id)]
@@ -58,29 +61,53 @@ def paired_differences(first: Path, second: Path, stage: str) -> pd.DataFrame:
     return pd.concat(names.join(table) for table in tables).drop(columns="comparison", errors="ignore")
 
 
-def one_line_each(differences: pd.DataFrame) -> pd.DataFrame:
-    """One line for each arm, with its three metrics."""
-    stars = differences.detected.ne("no").map({True: " *", False: ""})
-    cells = differences.assign(cell=differences.difference.map(signed) + stars).set_index([*ARM, "n", "metric"]).cell
-    return cells.unstack(sort=False).rename_axis(columns=None).reset_index().drop(columns="judge")
+def code_that_differs(first: dict[str, dict], second: dict[str, dict]) -> set[str]:
+    """By file. The oldest manifests have one hash for all."""
+
+    def files(manifest: dict) -> dict[str, str]:
+        return manifest.get("ingredients", {}).get("code", {"the package": manifest["code"]["hash"]})
+
+    shared = [stage for stage in first if stage in second]
+    return {name for stage in shared for name, _ in files(first[stage]).items() ^ files(second[stage]).items()}
 
 
-def printed(settings: pd.DataFrame, splits: list[str], differences: pd.DataFrame) -> str:
-    parts = [plain_text(settings) if len(settings) else "The settings are the same."]
-    if splits:
-        parts.append(
+def headline_changes(first: Path, second: Path, manifests: dict[str, dict]) -> Iterator[Difference]:
+    """Of the mask's headline row, and of its score at equal area, from whichever table has them."""
+    stage = next((name for name in ("table1", "table5") if name in manifests and read_manifest(second / name)), None)
+    if stage is None:
+        return
+    choose = stored_settings(manifests[stage]).evaluate
+    rows = [read_rows(run / stage / "rows.parquet") for run in (first, second)]
+    a, b = (with_authors_boxes(side).query(f"threshold == {choose.threshold} and k == {choose.k}") for side in rows)
+    if len(a) and len(b):
+        place = f"At threshold {choose.threshold:g} with k = {choose.k}"
+        yield from (difference(place, a, b, metric) for metric in (score_of(a), "pixel_ratio"))
+    a, b = (side[(side.method == "docvxqa") & side.area.notna()] for side in rows)
+    areas = set(deciding(b).area) & set(a.area)
+    if areas:
+        yield difference("At equal area", a[a.area.isin(areas)], b[b.area.isin(areas)], score_of(a))
+
+
+def mask_name(manifests: dict[str, dict]) -> str:
+    manifest = next(iter(manifests.values()))
+    return stored_variant(manifest, manifest["settings"]["recipe"]) or "DocVXQA"
+
+
+def printed(first: Path, second: Path, settings: pd.DataFrame) -> str:
+    a, b = finished_stages(first), finished_stages(second)
+    lines = [f"A is {mask_name(a)} in {first}, and B is {mask_name(b)} in {second}. A minus B, with 95% intervals:"]
+    for change in headline_changes(first, second, a):
+        verdict = VERDICTS.get(change.by_interval, "a change")
+        lines.append(f"  {change.text}, {verdict}: going from B to A {effect(change)}.")
+    lines += ["", plain_text(settings.drop(columns="stages")) if len(settings) else "The settings are the same."]
+    if files := code_that_differs(a, b):
+        lines.append(f"The code differs, in {some_of(files)}.")
+    if splits := splits_that_differ(a, b):
+        lines.append(
             f"The data differ: the {' and '.join(splits)} questions, or their pages or gold answers, are not the same. "
             "Questions are paired by their ids."
         )
-    parts.append("Each number is A minus B. A star marks a 95% interval that excludes zero.")
-    for stage, own in differences[differences.in_paper].groupby("stage", sort=False):
-        parts.append(f"Table {str(stage)[-1]}\n{plain_text(one_line_each(own))}")
-    others = differences[~differences.in_paper & (differences.stage != "controls")]
-    for stage, own in others.groupby("stage", sort=False):
-        detected = own[own.detected != "no"].sort_values("difference", key=abs, ascending=False, kind="stable")
-        if len(largest := detected[ARM].drop_duplicates().head(MOST_OTHERS)):
-            parts.append(f"The largest other changes in {stage}\n{plain_text(one_line_each(largest.merge(own)))}")
-    return "\n\n".join(parts)
+    return "\n".join(lines)
 
 
 def main(plan: Plan, arguments: Namespace) -> None:
@@ -96,5 +123,5 @@ def main(plan: Plan, arguments: Namespace) -> None:
     settings, differences, folder = settings_that_differ(a, b), pd.concat(tables), plan.out / "compare"
     write_csv(folder / "settings.csv", settings)
     write_csv(folder / "differences.csv", differences)
-    print(printed(settings, splits_that_differ(a, b), differences))
+    print(printed(first, second, settings))
     print(f"\nAll arms are in {folder}, with their intervals.")

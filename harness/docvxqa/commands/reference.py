@@ -7,10 +7,10 @@ import shutil
 from argparse import Namespace
 from pathlib import Path
 
-from docvxqa.commands.reports import remake_all
+from docvxqa.commands.reports import remake_all, undone_on_failure
+from docvxqa.core.data_sets import GENERATED
 from docvxqa.core.errors import StudyError
 from docvxqa.core.folders import is_checkout, shipped_run
-from docvxqa.data.generated import GENERATED
 from docvxqa.store.files import file_hash, write_json
 from docvxqa.store.rows import read_rows, write_rows
 from docvxqa.study.agreement import set_up_of, without_answers
@@ -73,8 +73,9 @@ def update_reference(plan: Plan) -> None:
         shutil.rmtree(plan.reference, ignore_errors=True)
     generated = set(plan.settings.data.sets) <= set(GENERATED)
     for stage in stages:
-        shutil.rmtree(plan.reference / stage, ignore_errors=True)
-        (plan.reference / stage).mkdir(parents=True)
+        (plan.reference / stage).mkdir(parents=True, exist_ok=True)
+        for path in filter(Path.is_file, (plan.reference / stage).iterdir()):  # a folder is another stage's
+            path.unlink()
         for name in [*(read_manifest(plan.folder / stage) or {})["outputs"], MANIFEST]:
             if may_publish(name, generated):
                 shutil.copy(plan.folder / stage / name, plan.reference / stage)
@@ -84,11 +85,13 @@ def update_reference(plan: Plan) -> None:
     if report_is_stale(plan.reference):
         shutil.rmtree(plan.reference / "report")
         print("Removed the reference's report, which summed up the replaced rows")
-    if (shipped := shipped_run(plan.settings.profile)).exists() and plan.settings.trains and is_checkout(plan.root):
+    shipped = shipped_run(plan.settings.profile)
+    if shipped.exists() and plan.settings.trains and is_checkout(plan.root):
         shutil.copy(main_run(plan.folder), shipped)
         print(f"Replaced the shipped run {shipped.name}")
 
 
 def main(plan: Plan, arguments: Namespace) -> None:
-    update_reference(plan)
-    remake_all(plan.root)
+    with undone_on_failure(plan.root):
+        update_reference(plan)
+        remake_all(plan.root)

@@ -4,7 +4,11 @@ from collections.abc import Iterable
 
 from vxqa.errors import StudyError
 
-__all__ = ["StudyError", "counted", "first_line", "some_of"]
+__all__ = ["NotMeasured", "StudyError", "counted", "first_line", "some_of"]
+
+
+class NotMeasured(StudyError):
+    """A stored run lacks a file that a later release writes."""
 
 
 def counted(count: float, one: str, several: str = "") -> str:

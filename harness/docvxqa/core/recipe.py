@@ -2,14 +2,35 @@
 
 import re
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, NonNegativeFloat, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    NonNegativeFloat,
+    PositiveFloat,
+    field_validator,
+    model_validator,
+)
 
 WEIGHTS = {  # the paper's Table 4 gives two values; its Eq. 3 and its code assign them to opposite terms
     "code": {"prior_weight": 5.0, "minimality_weight": 0.5},
     "equation": {"prior_weight": 0.5, "minimality_weight": 5.0},
 }
+
+
+def code_name(name: str) -> str:
+    module, _, member = name.partition(":")
+    module = module.removesuffix(".py")
+    if not all(part.isidentifier() for part in (*module.split("."), member)):
+        raise ValueError("name your own code as module:name, such as mine:my_map for my_map in mine.py")
+    if member.lower() == "docvxqa":
+        raise ValueError("that name is the paper's method's; rename your function")
+    return f"{module}:{member}"
+
+
+CodeName = Annotated[str, AfterValidator(code_name)]
 
 
 class Section(BaseModel):
@@ -34,8 +55,10 @@ class Recipe(Section):
     minimality_weight: NonNegativeFloat = WEIGHTS["code"]["minimality_weight"]
     prior_source: Literal["both", "question", "answer", "evidence"] = "both"
     encoder_frozen: bool = False
-    warm_start: bool = False  # ours, and not the paper's: the head first learns the prior alone
-    warm_only: bool = False  # and Eq. 3 never follows
+    head: CodeName | None = None
+    minimality: CodeName | None = None
+    reader_lr_factor: PositiveFloat = 1.0  # for an arm of the audit that has rates of its own
+    head_lr_factor: PositiveFloat = 1.0
 
     decoder_frozen: bool = True
     gamma_beta: Literal["code", "equation"] = "code"  # sets both weights, unless they are given
@@ -50,6 +73,7 @@ class Recipe(Section):
     slot_batchnorm: bool = False
     lower_case: bool = False
     all_query_tokens: bool = False
+    two_way_query: bool = False
     plain_optimiser: bool = False
     short_batch: bool = False
 
@@ -70,6 +94,13 @@ class Recipe(Section):
         fields = DEPARTURES.get(str(given.get("name")), {}) | given
         return WEIGHTS.get(str(fields.get("gamma_beta")), {}) | fields
 
+    @model_validator(mode="after")
+    def has_one_head_and_penalty(self) -> "Recipe":
+        for own, switch in (("head", "slot_batchnorm"), ("minimality", "matrix_l1"), ("minimality", "matrix_tv")):
+            if getattr(self, own) and getattr(self, switch):
+                raise ValueError(f"recipe.{own} replaces what recipe.{switch} selects, so set that to false")
+        return self
+
     def but(self, **changes: Any) -> "Recipe":
         return Recipe(**self.model_dump() | WEIGHTS.get(changes.get("gamma_beta", ""), {}) | changes)
 
@@ -84,19 +115,29 @@ class Recipe(Section):
         return {field: value for field, value in self if value != getattr(named, field)}
 
     @property
-    def starts_warm(self) -> bool:
-        """An objective without the prior must not see it through the warm start."""
-        return self.warm_start and self.prior_weight > 0
+    def variant(self) -> str:
+        """Its own name, if its head or its penalty is not the paper's."""
+        return "+".join(setting.split(":")[1] for setting in (self.head, self.minimality) if setting)
 
     @property
     def couples_batch(self) -> bool:
         """Whether one page's loss depends on the other pages of its forward pass."""
-        return self.matrix_l1 or self.matrix_tv or self.first_grid or self.slot_batchnorm
+        return self.matrix_l1 or self.matrix_tv or self.first_grid or self.slot_batchnorm or bool(self.head)
 
 
 def stored_recipe(fields: dict[str, Any]) -> Recipe:
     """A file that does not name a later switch was made without it."""
-    return Recipe.model_validate(dict.fromkeys(QUIRKS, False) | fields)
+    known = {name: value for name, value in fields.items() if name not in STORED_VARIANTS}
+    return Recipe.model_validate(dict.fromkeys(QUIRKS, False) | known)
+
+
+def stored_variant(stored: dict[str, Any], recipe: dict[str, Any]) -> str:
+    """From a run's notes or a manifest. Up to format version 4, our own variants were switches of the recipe."""
+    earlier = [name for switch, name in STORED_VARIANTS.items() if recipe.get(switch)]
+    return earlier[0] if earlier else stored.get("variant", "")
+
+
+STORED_VARIANTS = {"warm_only": "warm-only", "warm_start": "warm-started"}
 
 
 EVALUATION_ONLY = (
@@ -110,8 +151,8 @@ EVALUATION_ONLY = (
 )
 QUIRKS = (
     "no_zero_grad", "matrix_l1", "matrix_tv", "masked_positions", "header_masked", "first_grid", "padded_labels",
-    "slot_batchnorm", "lower_case", "all_query_tokens", "plain_optimiser", "short_batch", "box_ranking",
-    "batch_background", "ratio_padding", "header_ratio",
+    "slot_batchnorm", "lower_case", "all_query_tokens", "two_way_query", "plain_optimiser", "short_batch",
+    "box_ranking", "batch_background", "ratio_padding", "header_ratio",
 )  # fmt: skip
 PIX2STRUCT_ONLY = (*(name for name in QUIRKS if name != "box_ranking"), "scorer")
 
@@ -126,4 +167,3 @@ OBJECTIVES: dict[str, dict[str, Any]] = {  # the arms of Table 2
     "S+M": {"prior_weight": 0.0},
     "S+M+TI": {},
 }
-WARM_ONLY: dict[str, Any] = {"warm_start": True, "warm_only": True}  # a head that copies the prior, without Eq. 3

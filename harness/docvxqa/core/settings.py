@@ -2,8 +2,9 @@
 
 from typing import Annotated, Any, Literal, get_args
 
+from docvxqa.core.data_sets import Metric, PapersSet, data_set
 from docvxqa.core.kinds import KINDS, OWN, Kind
-from docvxqa.core.recipe import PIX2STRUCT_ONLY, Recipe, Section
+from docvxqa.core.recipe import PIX2STRUCT_ONLY, CodeName, Recipe, Section, code_name
 from pydantic import (
     AfterValidator,
     BeforeValidator,
@@ -15,10 +16,9 @@ from pydantic import (
     model_validator,
 )
 
-DATA_SETS = ("forms", "invoices", "faded", "docvqa", "funsd", "pfl", "cord")
 Baseline = Literal["raw-attention", "rollout", "grad-cam", "prior"]
 BASELINES: tuple[Baseline, ...] = get_args(Baseline)  # the paper's four
-Rival = Literal["answer-lookup", "relative-attention", "occlusion", "prior-said", "context-cite"]
+Rival = Literal["attention-row", "answer-lookup", "relative-attention", "occlusion", "prior-said", "context-cite"]
 RIVALS: tuple[Rival, ...] = get_args(Rival)  # today's, which experiment/rivals.py has
 SLOW_RIVALS = ("occlusion", "context-cite")  # each takes many passes for one map
 Share = Annotated[float, Field(gt=0, lt=1)]
@@ -29,14 +29,6 @@ Seeds = Annotated[list[Annotated[int, Field(ge=0, lt=2**32)]], Field(min_length=
 Weights = Annotated[list[NonNegativeFloat], Field(min_length=1), Ascending]
 
 
-def code_name(name: str) -> str:
-    module, _, member = name.partition(":")
-    module = module.removesuffix(".py")
-    if not all(part.isidentifier() for part in (*module.split("."), member)):
-        raise ValueError("name your own code as module:name, such as mine:my_map for my_map in mine.py")
-    return f"{module}:{member}"
-
-
 def reader_kind(name: str) -> str:
     if name not in KINDS and ":" not in name:
         raise ValueError(f"it should be {', '.join(map(repr, KINDS))}, or your own as module:name")
@@ -44,7 +36,7 @@ def reader_kind(name: str) -> str:
 
 
 def distinct_methods(explainers: list[str]) -> list[str]:
-    ours = ["docvxqa", "random", "evidence", *BASELINES, *RIVALS, "baselines", "rivals"]  # two name a verdict
+    ours = ["random", "evidence", *BASELINES, *RIVALS, "baselines", "rivals"]  # two name a verdict
     names = [*(name.split(":")[1] for name in explainers), *ours]
     if taken := [name for name in names if names.count(name) > 1]:
         raise ValueError(f"another method, or a group of them, is named {taken[0]}; rename your function")
@@ -94,21 +86,28 @@ class PriorSettings(Section):
     exact_amounts: bool = False
 
 
-class SplitSizes(Section):
+class SetSettings(Section):
     train: NonNegativeInt | None = None
     validation: NonNegativeInt | None = None
     test: NonNegativeInt | None = None
+    scored_by: Metric | None = None
+    paper_dataset: PapersSet | None = None
 
 
 class DataSettings(Section):
-    sets: Annotated[dict[str, SplitSizes], BeforeValidator(without_nulls)] = {}
+    sets: Annotated[dict[str, SetSettings], BeforeValidator(without_nulls)] = {}
     root: str | None = None
     hub: str | None = None
     mirror: str | None = None
     per_document: PositiveInt | None = None
     split_val: bool = False
+    official_split: bool = False
     questions: PositiveInt | None = None
     loaders: NonNegativeInt = 0
+
+    def field(self, dataset: str, name: str) -> str:
+        """One of `data_sets.FIELDS`."""
+        return getattr(self.sets.get(dataset), name, None) or getattr(data_set(dataset), name)
 
 
 class TrainSettings(Section):
@@ -120,7 +119,6 @@ class TrainSettings(Section):
     pass_size: PositiveInt | None = None
     reader_lr: NonNegativeFloat = 1e-4
     head_lr: NonNegativeFloat = 3e-3
-    cold_lr: NonNegativeFloat | None = None
     shared_lr: NonNegativeFloat | None = None
     ramp_steps: PositiveInt = 1
     decay: bool = False
@@ -133,8 +131,6 @@ class TrainSettings(Section):
 
 
 SHAPES_NO_RUN = {"seeds", "objectives", "save_every"}  # these train settings say which runs are made, not how
-# These trade memory for time, and so are in no stored work's name.
-CHANGES_NO_RESULT = {"reader": {"gradient_checkpointing"}, "train": {"save_every"}, "evaluate": {"masks_per_pass"}}
 
 
 class EvaluateSettings(Section):
@@ -146,7 +142,7 @@ class EvaluateSettings(Section):
     ks: Counts = [1, 2, 3, 4, 5, 8, 10, 15, 20, 50, 100]
     batch_size: PositiveInt = 20
     masks_per_pass: PositiveInt = 100
-    explainers: Annotated[list[Annotated[str, AfterValidator(code_name)]], AfterValidator(distinct_methods)] = []
+    explainers: Annotated[list[CodeName], AfterValidator(distinct_methods)] = []
     rivals: list[Rival] = list(RIVALS)
     slow_questions: PositiveInt | None = None
     sweep_questions: PositiveInt | None = None
@@ -163,7 +159,7 @@ class EvaluateSettings(Section):
 
 
 class ControlSettings(Section):
-    train: bool | Literal["learnable"] = True
+    train: Annotated[bool, BeforeValidator(lambda given: given == "learnable" or given)] = True
     questions: PositiveInt | None = None
     area: Share = 0.1
     giveaway: bool = False
@@ -171,8 +167,9 @@ class ControlSettings(Section):
 
 class DiscrepancySettings(Section):
     train: Literal["none", "named", "main", "all"] = "main"
-    seeds: Seeds = [0, 1, 2]
-    main_seeds: Seeds = [0, 1, 2, 3, 4]
+    seeds: Seeds | None = None
+    main_seeds: Seeds | None = None
+    rate_factors: list[PositiveFloat] = [0.3, 3.0]
     questions: PositiveInt | None = None
     upstream: str | None = None
 
@@ -198,7 +195,7 @@ class ExplainSettings(Section):
 
 
 class Settings(Section):
-    profile: str = "mini"
+    profile: str = "main"
     pilot: bool = False
     recipe: Recipe = Recipe()
     checkpoint: str | None = None
@@ -216,6 +213,12 @@ class Settings(Section):
     @property
     def trains(self) -> bool:
         return not (self.checkpoint or self.run)
+
+    @property
+    def user_code(self) -> list[str]:
+        """What of the user's own takes part in training, each as `module:name`."""
+        settings = [self.reader.kind, self.recipe.head, self.recipe.minimality if self.trains else None]
+        return [setting for setting in settings if setting and ":" in setting]
 
     @property
     def explain_threshold(self) -> float:

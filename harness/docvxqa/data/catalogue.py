@@ -6,16 +6,18 @@ from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 
+from docvxqa.core.data_sets import DATA_SETS, GENERATED
 from docvxqa.core.errors import StudyError
-from docvxqa.core.settings import DATA_SETS, DataSettings
+from docvxqa.core.settings import DataSettings
 from docvxqa.data.cord import cord_splits
 from docvxqa.data.cord_source import DEFAULT_ROOT, fetch_cord
+from docvxqa.data.cord_typeset import typeset_splits
 from docvxqa.data.docvqa import read_folder, read_hub
 from docvxqa.data.funsd import read_funsd
-from docvxqa.data.generated import GENERATED, generated_examples
+from docvxqa.data.generated import generated_examples
 from docvxqa.data.pages import PageFile
 from docvxqa.data.pfl import read_pfl
-from docvxqa.data.splits import Splits, hold_out, sample, split_in_three
+from docvxqa.data.splits import Splits, hold_out, official_splits, sample, sample_in_runs, split_in_three
 from docvxqa.data.user_questions import MOST_CHARACTERS, from_function, questions_and_notes, questions_file
 from vxqa.example import SPLITS, Example, Split
 
@@ -33,7 +35,7 @@ class Data:
     validation: list[Example]
     test: list[Example]
     notes: list[str]  # what was left out or done differently, for the reader of the results
-    places: dict[str, int] = field(default_factory=dict, compare=False)  # of the test questions, in their files
+    places: dict[str, int] = field(default_factory=dict, compare=False)  # of the test questions, as a loader batches
 
     def in_file_order(self, examples: Sequence[Example]) -> list[Example]:
         return sorted(examples, key=lambda example: self.places.get(example.key, -1))
@@ -94,10 +96,14 @@ def published_splits(name: str, settings: DataSettings, training: bool, notes: l
         return None
     train = [] if not training else None if settings.split_val and name == "docvqa" else read(training_part)
     if train is None:
-        notes.append(
-            f"{name}: its `{test_part}` part alone is used, split by document into train, validation and test."
-        )
-    return split_in_three(test) if train is None else hold_out(train, test)
+        notes.append(f"{name}: its `{test_part}` part alone is used, and split by document in three.")
+        return split_in_three(test)
+    if settings.official_split:
+        return official_splits(train, test, settings.sets[name].validation or 0)
+    splits = hold_out(train, test)
+    if dropped := len(train) - len(splits["train"]) - len(splits["validation"]):
+        notes.append(f"{name}: {dropped:,} training questions are left out, because their documents are tested on.")
+    return splits
 
 
 def cord_folder(settings: DataSettings) -> Path:
@@ -111,7 +117,10 @@ def cord_folder(settings: DataSettings) -> Path:
 def real_splits(name: str, settings: DataSettings, training: bool, notes: list[str]) -> Splits | None:
     if name in SOURCES:
         return published_splits(name, settings, training, notes)
-    return cord_splits(cord_folder(settings)) if name == "cord" else user_splits(name, settings, notes)
+    if name not in ("cord", "cord-typeset"):
+        return user_splits(name, settings, notes)
+    splits = cord_splits(cord_folder(settings))
+    return splits if name == "cord" else typeset_splits(splits, notes)
 
 
 def check_usable(example: Example) -> None:
@@ -123,8 +132,11 @@ def check_usable(example: Example) -> None:
         raise StudyError(f"The page {example.load_page.path} of question {example.key} is missing. Put it there.")
 
 
-def load_data(settings: DataSettings, training: bool = True) -> Data:
-    """Without `training`, the train and validation splits are left empty."""
+def load_data(settings: DataSettings, training: bool = True, in_runs: int = 1) -> Data:
+    """Without `training`, the train and validation splits are left empty.
+
+    A sample of the test questions is made of runs of `in_runs` questions that follow one another in their file.
+    """
     found: list[Splits] = []
     notes: list[str] = []
     tested: list[Example] = []
@@ -133,7 +145,9 @@ def load_data(settings: DataSettings, training: bool = True) -> Data:
             found.append(generated_splits(name, settings))
         elif splits := real_splits(name, settings, training, notes):
             found.append({s: sample(splits[s], getattr(sizes, s), settings.per_document) for s in SPLITS})
-            tested += splits["test"]
+            if in_runs > 1:
+                found[-1]["test"] = sample_in_runs(splits["test"], sizes.test, in_runs)
+            tested += (found[-1] if in_runs > 1 else splits)["test"]
         else:
             notes.append(f"{name} is left out: the data folder has no {name}/ in its official layout.")
 

@@ -5,9 +5,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from docvxqa.core.errors import StudyError, first_line
-from docvxqa.store.files import fingerprint
+from docvxqa.store.files import fingerprint, locked
 from docvxqa.store.git import git
-from filelock import FileLock
 
 REPOSITORY = "https://github.com/chongzhangFDU/Token-Path-Prediction-Datasets"
 COMMIT = "51a8b6b17bc55bbff1b06f06e868fea55232ea00"
@@ -48,7 +47,7 @@ def fetch_cord(folder: Path, mirror: str | None = None) -> None:
         return
     folder.mkdir(parents=True, exist_ok=True)
     source = mirror or REPOSITORY
-    with FileLock(folder / ".lock"), TemporaryDirectory(prefix=".", dir=folder) as scratch:
+    with locked(folder / ".lock"), TemporaryDirectory(prefix=".", dir=folder) as scratch:
         if (folder / "jsons").is_dir():  # another process was first
             return
         print(f"Fetching CORD-r from {source} into {folder}.\n{LICENCE}", flush=True)

@@ -1,4 +1,4 @@
-"""The generated data sets: `forms`, `invoices`, and `faded`, which is the same pages badly scanned."""
+"""The generated data sets: receipts, `forms`, `invoices`, and `faded`, which is the last two badly scanned."""
 
 import re
 from dataclasses import dataclass, replace
@@ -6,11 +6,11 @@ from functools import lru_cache
 from typing import Literal
 
 import numpy as np
+from docvxqa.data import receipts
 from docvxqa.data.sheets import KINDS, WORDINGS, Sheet, degrade, random_sheet
 from PIL import Image
 from vxqa.example import SPLITS, Example, Split, Word
 
-GENERATED = (*KINDS, "faded", "generated-receipts")
 QUESTIONS_PER_PAGE = 2
 FADE = 0.9  # set on validation pages so that the small reader is often right and often wrong
 
@@ -49,10 +49,12 @@ def ask(page: GeneratedPage, question: str, dataset: str, page_id: str, question
 
 def generated_examples(dataset: str, split: Split, count: int) -> list[Example]:
     """The first `count` questions of an endless, fixed sequence."""
+    if dataset == receipts.NAME:
+        return receipts.generated_receipts(split, count)
     examples: list[Example] = []
     for number in range(-(-count // QUESTIONS_PER_PAGE)):
         # `faded` takes turns between the other two sets, and shares their document ids.
-        index, which = divmod(number, len(KINDS)) if dataset == "faded" else (number, GENERATED.index(dataset))
+        index, which = divmod(number, len(KINDS)) if dataset == "faded" else (number, KINDS.index(dataset))
         kind, rng = KINDS[which], np.random.default_rng([SPLITS.index(split), which, index])
         sheet, page_id = random_sheet(kind, rng), f"{kind}-{split}-{index}"
         for turn, entry in enumerate(rng.permutation(len(sheet.entries))[:QUESTIONS_PER_PAGE]):
@@ -69,6 +71,8 @@ def rearranged(example: Example, change: Literal["move", "swap"]) -> Example:
     `swap` carries only the labels: the old answer stays where it was, and is no longer the answer.
     """
     page = example.load_page
+    if isinstance(page, receipts.ReceiptPage):
+        return receipts.ask(page.moved() if change == "move" else page.swapped(), example.question, example.question_id)
     assert isinstance(page, GeneratedPage)
     sheet, (label, column) = page.sheet, page.asked
     if change == "move":

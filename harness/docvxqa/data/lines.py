@@ -1,13 +1,16 @@
 """Reading order, from the words' boxes alone."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 
 import numpy as np
+from bidi import get_base_level, get_display
 from vxqa.example import Word
 
 WIDE_GAP = 3  # characters
 GUTTER = 1.5  # characters: the least that parts two columns
 PROSE_LINES = 4  # a column has at least these, of at least as many words
+LEFTWARD, RIGHTWARD = 0x10800, 0x4E00  # the starts of long runs of letters that are written each way
 Line = list[list[Word]]  # its phrases, which wide gaps part
 
 
@@ -75,10 +78,23 @@ def in_columns(lines: list[Line]) -> list[Line]:
         left = [word for word in words if word.box[0] < middle]
         right = [word for word in words if word.box[0] >= middle]
         if is_prose(left) and is_prose(right):
-            return [*in_columns(lines[:start]), *in_lines(left), *in_lines(right), *in_columns(lines[end:])]
+            parts = (lines[:start], across_the_page(left), across_the_page(right), lines[end:])
+            return [line for part in parts for line in in_columns(part)]
     return lines
+
+
+def in_reading_order(line: Line) -> Line:
+    """Of a line that is in order from left to right. Unicode's algorithm orders stand-ins, of which each word gets one."""
+    placed = [(number, word) for number, phrase in enumerate(line) for word in phrase]
+    leftward = {i: get_base_level(w.text) == 1 for i, (_, w) in enumerate(placed) if any(map(str.isalpha, w.text))}
+    if not any(leftward.values()):
+        return line
+    is_leftward = 2 * sum(leftward.values()) >= len(leftward)  # a word without letters goes with its line
+    stand_ins = {chr((LEFTWARD if leftward.get(i, is_leftward) else RIGHTWARD) + i): p for i, p in enumerate(placed)}
+    ordered = map(stand_ins.__getitem__, str(get_display("".join(stand_ins), base_dir="R" if is_leftward else "L")))
+    return [[word for _, word in phrase] for _, phrase in groupby(ordered, key=lambda pair: pair[0])]
 
 
 def in_lines(words: Iterable[Word]) -> list[Line]:
     """Columns of prose are read one after the other. All else is read across, so a label stays with its value."""
-    return in_columns(across_the_page(words))
+    return list(map(in_reading_order, in_columns(across_the_page(words))))

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 from docvxqa.core.errors import StudyError, first_line
-from docvxqa.store.code import file_code_hash
+from docvxqa.store.code import code_hash
 from docvxqa.store.files import fingerprint, write_text
 from PIL import Image, ImageChops
 from vxqa.example import Word
@@ -51,7 +51,7 @@ def run(picture: Image.Image, find: bool, read: bool) -> Any:
 
 @cache
 def engine_name() -> str:
-    return fingerprint(version("rapidocr"), file_code_hash(Path(__file__)))
+    return fingerprint(version("rapidocr"), code_hash(__name__))
 
 
 def remembered(compute: Callable[[Image.Image], Any], picture: Image.Image) -> Any:

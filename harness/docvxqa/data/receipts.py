@@ -1,10 +1,11 @@
 """The data set `generated-receipts`: one question about each receipt of an endless, fixed sequence."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 from random import Random
 
+import numpy as np
 from docvxqa.data.receipt_questions import wordings
 from docvxqa.data.shop import Entry, random_receipt, real_names
 from docvxqa.data.typeset import Placed, TypesetPage, set_lines
@@ -37,8 +38,13 @@ class ReceiptPage:
             places.append((label, value))
         return places
 
+    @cached_property
+    def picture(self) -> np.ndarray:
+        """Every arm and seed reads the same pages."""
+        return np.asarray(self.typeset())
+
     def __call__(self) -> Image.Image:
-        return self.typeset()
+        return Image.fromarray(self.picture)
 
     def words(self) -> tuple[Word, ...]:
         return self.typeset.words()
@@ -77,6 +83,7 @@ def ask(page: ReceiptPage, question: str, name: str) -> Example:
     return Example(NAME, name, name, name, question, (value[0].text,), page, boxes(value), boxes(label), values, labels)
 
 
+@lru_cache(maxsize=8192)  # each notebook opens the study anew
 def generated_receipt(name: str) -> Example:
     rng = Random(name)
     while True:
@@ -88,4 +95,5 @@ def generated_receipt(name: str) -> Example:
 
 
 def generated_receipts(split: Split, count: int) -> list[Example]:
+    split = "trial" if split == "test" else split  # type: ignore[assignment]  # throw-away questions, until the plan is fixed
     return [generated_receipt(f"receipt-{split}-{number}") for number in range(count)]

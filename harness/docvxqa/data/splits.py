@@ -26,6 +26,16 @@ def hold_out(training: Sequence[Example], test: Sequence[Example]) -> Splits:
     return splits
 
 
+def official_splits(training: Sequence[Example], test: Sequence[Example], validation: int) -> Splits:
+    """All of `training` is used, even where it shares a document with `test`. The validation questions go by page."""
+    held_out = set(sorted(training, key=lambda e: (unit_hash(e.page_id), e.question_id))[:validation])
+    return {
+        "train": [example for example in training if example not in held_out],
+        "validation": [example for example in training if example in held_out],
+        "test": list(test),
+    }
+
+
 def split_in_three(examples: Sequence[Example]) -> Splits:
     """For one labelled file: half of its documents are tested on, and the rest trained on or held out."""
     return hold_out(examples, [example for example in examples if unit_hash(example.document_id) < 0.5])
@@ -38,3 +48,10 @@ def sample(examples: Sequence[Example], count: int | None, per_document: int | N
         documents[example.document_id].append(example)
     turns = zip_longest(*(documents[name][:per_document] for name in sorted(documents, key=unit_hash)))
     return [example for turn in turns for example in turn if example is not None][:count]
+
+
+def sample_in_runs(examples: Sequence[Example], count: int | None, length: int) -> list[Example]:
+    """Whole batches of a loader that reads the file in order. A short one comes last, as it does there."""
+    runs = [examples[start : start + length] for start in range(0, len(examples), length)]
+    runs.sort(key=lambda run: (-len(run), unit_hash(run[0].question_id)))
+    return [example for run in runs for example in run][:count]

@@ -1,6 +1,6 @@
 """ContextCite (Cohen-Wang et al. 2024, arXiv 2409.00729), with a page's phrases as its sources."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -47,11 +47,10 @@ def logits_per_token(losses: np.ndarray, tokens: int) -> np.ndarray:
 
 
 @torch.no_grad()
-def context_cite(batch: Batch, reader: Any) -> Iterator[np.ndarray]:
+def context_cite(batch: Batch, reader: Any, losses: Callable[..., Tensor] = answer_losses) -> Iterator[np.ndarray]:
     """Hide random halves of the phrases, and fit a sparse line to the log-odds of the model's own answer."""
-    for index, (example, grid, answer) in enumerate(
-        zip(batch.examples, batch.grids, reader.answer(batch), strict=True)
-    ):
+    for index, answer in enumerate(reader.answer(batch)):
+        example, grid = batch.examples[index], batch.grids[index]
         phrases = [phrase for line in in_lines(words_of(example)) for phrase in line]
         if not phrases:
             yield np.zeros(grid.page_shape)
@@ -59,7 +58,7 @@ def context_cite(batch: Batch, reader: Any) -> Iterator[np.ndarray]:
         touched = np.stack([grid.coverage(word.box for word in phrase) > 0 for phrase in phrases])
         shown = np.random.default_rng(int(unit_hash(example.key) * 2**48)).random((SUBSETS, len(phrases))) < 0.5
         pages = torch.from_numpy(np.stack([~touched[~subset].any(0) for subset in shown]))
-        found = torch.cat([answer_losses(reader, batch, index, answer, part) for part in pages.split(16)])
+        found = torch.cat([losses(reader, batch, index, answer, part) for part in pages.split(16)])
         tokens = reader.token_count(answer) if hasattr(reader, "token_count") else 1
         weights = lasso(shown.astype(float), logits_per_token(found.double().cpu().numpy(), tokens))
         yield np.where(touched, weights[:, None, None], weights.min()).max(0)

@@ -7,7 +7,6 @@ import numpy as np
 from docvxqa.data.splits import unit_hash
 from docvxqa.experiment.runs import Run
 from docvxqa.recipes import rules_of
-from docvxqa.store.files import fingerprint
 from vxqa.baselines import from_pages
 from vxqa.evaluate import NO_SEED, Explainer, learned_mask
 from vxqa.example import Example
@@ -15,8 +14,7 @@ from vxqa.grid import Grid
 
 
 def docvxqa(run: Run) -> Explainer:
-    explainer = learned_mask(run.reader, run.head, rules_of(run.recipe))
-    return replace(explainer, seed=run.seed, source=fingerprint(run.name, run.recipe.model_dump()))
+    return replace(learned_mask(run.reader, run.head, rules_of(run.recipe)), seed=run.seed)
 
 
 def noise(seed: int, example: Example, grid: Grid) -> np.ndarray:
@@ -24,13 +22,13 @@ def noise(seed: int, example: Example, grid: Grid) -> np.ndarray:
 
 
 def random(seed: int, method: str = "random") -> Explainer:
-    return replace(from_pages(method, partial(noise, seed), seed), source="noise")
+    return from_pages(method, partial(noise, seed), seed)
 
 
 def true_evidence() -> Explainer:
     """The labelled boxes: the best that an explainer could do."""
-    return replace(from_pages("evidence", lambda example, grid: grid.coverage(example.evidence_boxes)), source="boxes")
+    return from_pages("evidence", lambda example, grid: grid.coverage(example.evidence_boxes))
 
 
 def whole_page(method: str, seed: int = NO_SEED) -> Explainer:
-    return replace(from_pages(method, lambda example, grid: np.ones(grid.page_shape), seed), source="ones")
+    return from_pages(method, lambda example, grid: np.ones(grid.page_shape), seed)

@@ -14,7 +14,7 @@ Passes = Sequence[Sequence[Example]]
 
 
 def prefetched(
-    reader: Any, turns: range, passes_at: Callable[[int], Passes], loaders: int
+    reader: Any, turns: Sequence[int], passes_at: Callable[[int], Passes], loaders: int
 ) -> Iterator[Iterable[Batch]]:
     """Each turn's batches, in order. They depend on the turn alone, so a restart gets the same ones."""
     if not (loaders and hasattr(reader, "cut") and sys.platform == "linux"):  # elsewhere, forking is unsafe

@@ -19,9 +19,17 @@ from scipy.ndimage import distance_transform_edt
 from vxqa.example import Word
 from vxqa.losses import PriorMaps
 from vxqa.reader import Batch
+from vxqa.released.evaluation import first_token_attention
 
 GENERIC_QUESTION = "Describe the page."
 BLOCKS = 4  # along each side of the page
+
+
+def attention_row(batch: Batch, reader: Any) -> Iterator[np.ndarray]:
+    """Attention from the answer's first token, plus its highest value in each patch's row, which finds labels."""
+    for grid, slots in zip(batch.grids, first_token_attention(reader, batch), strict=True):
+        attention = grid.page(slots).astype(float)
+        yield attention + attention.max(axis=1, keepdims=True)
 
 
 def place_of(answer: str, ordered: Sequence[Word]) -> Sequence[Word]:
@@ -61,19 +69,19 @@ def relative_attention(batch: Batch, reader: Any) -> Iterator[np.ndarray]:
     followed = [""] * len(batch.examples) if getattr(reader, "writes_tokens", False) else reader.answer(batch)
     with torch.no_grad():
         asked, usual = (reader.look(pages, followed).attention.double().cpu().numpy() for pages in (batch, generic))
-    for grid, other_grid, own, other in zip(batch.grids, generic.grids, asked, usual, strict=True):
+    for grid, other_grid, attention, other in zip(batch.grids, generic.grids, asked, usual, strict=True):
         other = other_grid.page(other)
         other = other if other_grid == grid else grid.resample(other)  # a question's header moves the patches
-        yield grid.page(own) / np.maximum(other, 1e-12)
+        yield grid.page(attention) / np.maximum(other, 1e-12)
 
 
-def occlusion(batch: Batch, reader: Any) -> Iterator[np.ndarray]:
+def occlusion(batch: Batch, reader: Any, losses: Callable[..., torch.Tensor] = answer_losses) -> Iterator[np.ndarray]:
     """How much less likely the model's answer is with each block hidden (Zeiler and Fergus 2014), through Captum."""
     for index, (grid, answer) in enumerate(zip(batch.grids, reader.answer(batch), strict=True)):
         block = tuple(math.ceil(side / BLOCKS) for side in grid.page_shape)
         whole = torch.ones(1, *grid.page_shape, device=reader.device)
-        losses = Occlusion(partial(answer_losses, reader, batch, index, answer))
-        yield -losses.attribute(whole, block, block, perturbations_per_eval=BLOCKS**2)[0].cpu().numpy()
+        hiding = Occlusion(partial(losses, reader, batch, index, answer))
+        yield -hiding.attribute(whole, block, block, perturbations_per_eval=BLOCKS**2)[0].cpu().numpy()
 
 
 def prior_said(batch: Batch, reader: Any, teacher: Callable[[], Prior]) -> Iterator[np.ndarray]:
@@ -83,11 +91,14 @@ def prior_said(batch: Batch, reader: Any, teacher: Callable[[], Prior]) -> Itera
         yield PriorMaps(asked, said[0] if said else np.zeros_like(asked)).on(grid)
 
 
-def rival_functions(settings: PriorSettings) -> dict[str, Callable[..., Iterator[np.ndarray]]]:
+def rival_functions(
+    settings: PriorSettings, losses: Callable[..., torch.Tensor] = answer_losses
+) -> dict[str, Callable]:
     return {
+        "attention-row": attention_row,
         "answer-lookup": answer_lookup,
         "relative-attention": relative_attention,
-        "occlusion": occlusion,
+        "occlusion": partial(occlusion, losses=losses),
         "prior-said": partial(prior_said, teacher=cache(lambda: load_prior(settings))),
-        "context-cite": context_cite,
+        "context-cite": partial(context_cite, losses=losses),
     }

@@ -15,11 +15,12 @@ from docvxqa.experiment.history import History, stored_history
 from docvxqa.models.finding import is_small, locate
 from docvxqa.models.loading import load_reader
 from docvxqa.models.user_reader import behaviour
-from docvxqa.recipes import head_of, wired
+from docvxqa.recipes import new_head, wired
 from docvxqa.store.checkpoints import load_strictly, read_checkpoint
 from docvxqa.store.contents import content_hash
 from docvxqa.store.files import file_hash
 from docvxqa.store.tensors import Tensors, load_tensors, save_tensors
+from docvxqa.store.user_code import refuse_unnamed_head
 from torch import nn
 from vxqa.reader import Reader
 from vxqa.released.evaluation import authors_key
@@ -31,20 +32,27 @@ class Run:
     head: nn.Module
     recipe: Recipe
     seed: int
-    reads_only_generated: bool
+    settings: ReaderSettings
     losses: History = field(default_factory=History)
     snapshots: Tensors = field(default_factory=dict)  # the first validation questions' masks, by step
-    halfway: Tensors = field(default_factory=dict)  # while it trains: its weights after half of the steps
-    name: str = ""  # the hash of the file that it was loaded from
+    moments: dict[str, Tensors] = field(default_factory=dict)  # while it trains: its `halfway` and `best` weights
 
     @property
     def history(self) -> list[dict[str, Any]]:
         """Each step's losses, and each validation's."""
         return self.losses.rows()
 
+    @property
+    def reads_only_generated(self) -> bool:
+        return is_small(self.settings)
+
     def evaluated_as(self, recipe: Recipe) -> "Run":
         """The same weights, under a recipe that differs only at evaluation."""
         return replace(self, reader=wired(self.reader, recipe), recipe=recipe)
+
+    def with_authors_boxes(self) -> "Run":
+        """As the paper's protocol evaluates it."""
+        return self.evaluated_as(self.recipe.but(box_ranking=True))
 
     def parts(self, trainable: bool = False) -> nn.ModuleDict:
         frozen = {"encoder": self.recipe.encoder_frozen, "decoder": self.recipe.decoder_frozen, "head": False}
@@ -56,8 +64,8 @@ def new_run(settings: ReaderSettings, recipe: Recipe, head_width: int, seed: int
     reader = wired(load_reader(settings, cache), recipe)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        head = head_of(recipe)(reader.feature_size, head_width, reader.slots)
-    return Run(reader, head.to(reader.device).eval(), recipe, seed, is_small(settings))
+        head = new_head(recipe, reader.feature_size, head_width, reader.slots)
+    return Run(reader, head.to(reader.device).eval(), recipe, seed, settings)
 
 
 def save_run(run: Run, path: Path, settings: ReaderSettings, **notes: Any) -> None:
@@ -86,21 +94,29 @@ def changed_reader(notes: dict[str, Any], settings: ReaderSettings) -> str:
     if "behaviour" in notes and not np.allclose(notes["behaviour"], behaviour(settings), rtol=1e-3, equal_nan=True):
         return f"{settings.kind} no longer computes what it did"
     for name, content in notes.get("reader_files", {}).items():  # format version 3 knew such a reader by these
-        if content != (content_hash(path) if (path := find_root() / name).is_file() else "missing"):
+        path = find_root() / name
+        if content != (content_hash(path) if path.is_file() else "missing"):
             return f"{name} has changed"
     return ""
 
 
-def load_run(path: Path, settings: ReaderSettings | None = None, cache: Path | None = None, **changes: Any) -> Run:
+def load_run(
+    path: Path,
+    settings: ReaderSettings | None = None,
+    cache: Path | None = None,
+    head: str | None = None,
+    **changes: Any,
+) -> Run:
     """Without `settings`, the reader is the one that the run was trained on. `changes` are made to either."""
     tensors, notes = load_tensors(path)
-    if "head.0.weight" not in tensors or "recipe" not in notes:
+    if "recipe" not in notes:
         raise StudyError(f"{path} is not a trained run. Choose a file from a stage's runs/ folder.")
+    recipe = stored_recipe(notes["recipe"])
+    refuse_unnamed_head(recipe.head, head, path)
     settings = ReaderSettings(**(settings.model_dump() if settings else notes["reader"]) | changes)
     if changed := changed_reader(notes, settings):
         raise StudyError(f"{path} was trained on another model: {changed}. Restore that model, or train again.")
-    run = new_run(settings, stored_recipe(notes["recipe"]), len(tensors["head.0.weight"]), notes["seed"], cache)
-    run.name = file_hash(path)
+    run = new_run(settings, recipe, len(tensors.get("head.0.weight", ())), notes["seed"], cache)
     run.losses = stored_history(tensors, notes)
     run.snapshots = {n.removeprefix("snapshot."): tensors.pop(n) for n in list(tensors) if n.startswith("snapshot.")}
     load_strictly(run.parts(trainable=True), tensors, path)
@@ -110,5 +126,4 @@ def load_run(path: Path, settings: ReaderSettings | None = None, cache: Path | N
 def load_authors_run(path: Path, settings: ReaderSettings, recipe: Recipe, head_width: int) -> Run:
     stored, run = read_checkpoint(path), new_run(settings, recipe, head_width, seed=0)
     load_strictly(run.parts(), stored, path, authors_key)
-    run.name = content_hash(path)
     return run

@@ -26,11 +26,11 @@ WATCHED = 2  # validation questions whose masks are kept at every check
 def schedule_of(run: Run, settings: TrainSettings, examples: int) -> Schedule:
     per_epoch = steps_per_epoch(examples, settings.batch_size, run.recipe.short_batch)
     steps = min(settings.steps or 2**62, settings.epochs * per_epoch)
+    reader_lr, head_lr = settings.reader_lr * run.recipe.reader_lr_factor, settings.head_lr * run.recipe.head_lr_factor
     if run.recipe.plain_optimiser:
-        rate = settings.reader_lr if settings.shared_lr is None else settings.shared_lr
+        rate = reader_lr if settings.shared_lr is None else settings.shared_lr * run.recipe.reader_lr_factor
         return Schedule(steps, rate, rate)
-    head_lr = settings.head_lr if run.recipe.starts_warm or settings.cold_lr is None else settings.cold_lr
-    return Schedule(steps, head_lr, settings.reader_lr, settings.ramp_steps, settings.decay, settings.clip_norm)
+    return Schedule(steps, head_lr, reader_lr, settings.ramp_steps, settings.decay, settings.clip_norm)
 
 
 def training_reader(run: Run) -> Reader:
@@ -78,12 +78,11 @@ def validation_losses(run: Run, examples: Sequence[Example], prior_of: PriorOf, 
     return dict(zip(TERMS, losses.tolist(), strict=True))
 
 
-def save_progress(path: Path, run: Run, optimiser: torch.optim.Optimizer, best: Tensors, step: int) -> None:
+def save_progress(path: Path, run: Run, optimiser: torch.optim.Optimizer, step: int) -> None:
     parts = run.parts(trainable=True)
     groups = {
         "now": parts.state_dict(),
-        "best": best,
-        "halfway": run.halfway,
+        **run.moments,
         "snapshot": run.snapshots,
         "gradient": {name: weight.grad for name, weight in parts.named_parameters() if weight.grad is not None},
         **{str(index): state for index, state in optimiser.state_dict()["state"].items()},
@@ -92,12 +91,13 @@ def save_progress(path: Path, run: Run, optimiser: torch.optim.Optimizer, best: 
     save_tensors(path, tensors, step=step, log=run.losses.log(path.with_suffix(".losses")))
 
 
-def restore_progress(path: Path, run: Run, optimiser: torch.optim.Optimizer) -> tuple[int, Tensors]:
-    """The step to go on from, and the best weights so far."""
-    stored = load_if_sound(path)
-    if stored is None or (losses := read_log(path.with_suffix(".losses"), *stored[1]["log"])) is None:
-        return 0, {}
-    (tensors, notes), parts = stored, run.parts(trainable=True)
+def restore_progress(path: Path, run: Run, optimiser: torch.optim.Optimizer) -> int:
+    """The step to go on from."""
+    tensors, notes = load_if_sound(path) or ({}, {})
+    losses = read_log(path.with_suffix(".losses"), *notes["log"]) if notes else None
+    if losses is None:
+        return 0
+    parts = run.parts(trainable=True)
     groups: dict[str, Tensors] = defaultdict(dict)
     for key, tensor in tensors.items():
         group, name = key.split("/")
@@ -109,8 +109,8 @@ def restore_progress(path: Path, run: Run, optimiser: torch.optim.Optimizer) -> 
     optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
     run.losses = losses
     run.snapshots = groups["snapshot"]
-    run.halfway = groups["halfway"]
-    return notes["step"], groups["best"]
+    run.moments = {moment: groups[moment] for moment in ("halfway", "best") if groups[moment]}
+    return notes["step"]
 
 
 def train(
@@ -122,12 +122,12 @@ def train(
     progress_file: Path,
     loaders: int = 0,
 ) -> None:
-    """Train in place, and end on the checked weights with the lowest validation loss."""
+    """Train in place, and end on the checked weights with the lowest validation loss. `moments` keeps the others."""
     schedule = schedule_of(run, settings, len(examples))
     optimiser, parts, size = new_optimiser(run, schedule), run.parts(trainable=True), pass_size(run, settings)
     steps = schedule.steps
     checks = {math.ceil(steps * (check + 1) / settings.checks) for check in range(settings.checks)}
-    start, best = restore_progress(progress_file, run, optimiser)
+    start = restore_progress(progress_file, run, optimiser)
 
     @lru_cache(maxsize=1)
     def drawn(step: int) -> list[Example]:
@@ -136,14 +136,14 @@ def train(
     @torch.no_grad()
     def take_snapshot(step: int) -> None:
         batch = run.reader.prepare((validation or examples)[:WATCHED])
-        run.snapshots[str(step)] = soft_mask(run.head, run.reader.look(batch)).cpu()
+        run.snapshots[str(step)] = soft_mask(run.head, run.reader.look(batch), batch).cpu()
 
     def weights_now() -> Tensors:
         return {name: tensor.detach().to("cpu", copy=True) for name, tensor in parts.state_dict().items()}
 
     if start == 0:
         take_snapshot(0)
-        run.halfway = weights_now()  # a run of one step has no later half time
+        run.moments["halfway"] = weights_now()  # a run of one step has no later half time
     turns = range(start + 1, steps + 1)
     ahead = prefetched(training_reader(run), turns, lambda step: my_share(chunks(drawn(step), size)), loaders)
     ready = (
@@ -153,16 +153,16 @@ def train(
     for step, losses in enumerate(progress(taken, progress_file.stem, initial=start, total=steps), start + 1):
         run.losses.add("train", step, **losses)
         if step == steps // 2:
-            run.halfway = weights_now()
+            run.moments["halfway"] = weights_now()
         if step in checks:
             take_snapshot(step)
         if step in checks and validation:
             losses = validation_losses(run, validation, prior_of, size)
             if losses["total"] < run.losses.best_validation():
-                best = weights_now()
+                run.moments["best"] = weights_now()
             run.losses.add("validation", step, **losses)
         if step % settings.save_every == 0 and step < steps and process().is_main_process:
-            save_progress(progress_file, run, optimiser, best, step)
+            save_progress(progress_file, run, optimiser, step)
     optimiser.zero_grad()
-    if best:
-        parts.load_state_dict(best)
+    run.moments["last"] = weights_now()
+    parts.load_state_dict(run.moments.setdefault("best", run.moments["last"]))

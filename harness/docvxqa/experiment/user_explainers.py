@@ -1,6 +1,7 @@
 """A user's function as an explainer. docs/extending.md has its two forms."""
 
 import inspect
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -10,8 +11,12 @@ from docvxqa.core.errors import StudyError
 from docvxqa.store.user_code import blaming, user_object
 from vxqa.baselines import unit_maps
 from vxqa.evaluate import Explainer
+from vxqa.example import Example
+from vxqa.grid import Grid
 from vxqa.postprocess import Maps, unit_scaled
 from vxqa.reader import Batch, Reader
+
+ALIKE = math.log(1.15)  # of two aspect ratios
 
 
 def checked(returned: Any, who: str) -> np.ndarray:
@@ -27,6 +32,20 @@ def checked(returned: Any, who: str) -> np.ndarray:
     if not np.isfinite(values).all():
         raise StudyError(f"{who} returned NaN or infinity. It must return finite numbers.")
     return values
+
+
+def refuse_transposed(values: np.ndarray, example: Example, grid: Grid, who: str) -> None:
+    """A map may have any size, but one that is as tall as the page is wide has most likely swapped its axes."""
+    rows, cols = values.shape
+    if rows == cols or min(rows, cols) == 1 or values.shape == grid.page_shape:
+        return
+    width, height = example.load_page().size
+    fits_turned = abs(math.log(rows / cols * height / width)) < ALIKE < abs(math.log(rows / cols * width / height))
+    if fits_turned or (cols, rows) == grid.page_shape:
+        raise StudyError(
+            f"{who} returned a map of {rows} rows and {cols} columns for a page {height} high and {width} wide, which "
+            "looks transposed. Return its .T, or, if it is upright, resize it to the page's shape or to a square."
+        )
 
 
 def own_explainer(setting: str, reader: Reader) -> Explainer:
@@ -50,6 +69,8 @@ def from_function(function: Callable[..., Any], setting: str, reader: Reader) ->
                 with blaming(name):
                     returned.append(function(page, example.question, answer))
         pages = [unit_scaled(checked(values, name)) for values, name in zip(returned, names, strict=True)]
+        for page, example, grid, name in zip(pages, batch.examples, batch.grids, names, strict=True):
+            refuse_transposed(page, example, grid, name)
         # Rounded, or the last bits of resampling would break the ties between equal patches.
         pairs = zip(batch.grids, pages, strict=True)
         fitted = [

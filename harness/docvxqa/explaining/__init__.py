@@ -97,7 +97,8 @@ def explain(
     if np.ptp(np.asarray(view.original.convert("L"))) == 0 and words is None:
         return Explanation("", "", 0.0, [], False, " ".join([BLANK, *notes]), view.original.copy(), **asked)  # type: ignore[arg-type]
     if view.angle:
-        notes.append(f"The page was turned by {view.angle:g}° against the clock.")
+        turn = (view.angle + 180) % 360 - 180
+        notes.append(f"The page was turned {'left' if turn > 0 else 'right'} by {abs(turn):.0f}°.")
     if words is None and not trained.reads_only_generated and view.is_doubtful:
         notes.append(UNSURE)
     reading = read(view.picture, view.words if words is None else as_words(words), question, trained)

@@ -9,13 +9,14 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-from docvxqa.core.settings import Settings
+from docvxqa.core.settings import ReaderSettings, Settings
 from docvxqa.data.lines import in_lines
 from docvxqa.data.words import holds
 from docvxqa.experiment.explainers import docvxqa
 from docvxqa.experiment.runs import Run, load_authors_run, load_run
 from docvxqa.explaining.explanation import BLANK, NO_ANSWER, TRY_WORDS, Explanation
 from docvxqa.explaining.values import same_value, without_footnote
+from docvxqa.models.loading import load_reader
 from docvxqa.models.ocr import text_of
 from docvxqa.models.smolvlm import SmolVLMReader
 from docvxqa.models.words import WordBatch
@@ -26,22 +27,23 @@ from vxqa.example import Example, Word
 from vxqa.grid import Box
 from vxqa.pix2struct import Pix2StructReader
 from vxqa.postprocess import Maps, best_boxes
-from vxqa.reader import Batch
+from vxqa.reader import Batch, Reader
 from vxqa.scoring import survives
 
 SMALLEST_PRINT = 6  # pixels of a word's height, as the reader sees it
 MOST_SHRINKING = 4  # where the words' height is not known
+STRICT = ("receipts-adapter", "main-reader")  # models that give no answer if the page has none
 last: dict[tuple, "Reading"] = {}
 
 
 @lru_cache(maxsize=1)
-def loaded(path: Path, modified: int, of_checkpoint: str = "") -> Run:
+def loaded(path: Path, modified: int, head: str | None, of_checkpoint: str = "") -> Run:
     """`of_checkpoint` is the settings under which the authors' checkpoint is read, as JSON."""
     if of_checkpoint:
         settings = Settings.model_validate(json.loads(of_checkpoint))
         run = load_authors_run(path, settings.reader, settings.recipe, settings.train.head_width)
     else:
-        run = load_run(path, bf16=False)  # it may have trained in bf16, which many processors only emulate, slowly
+        run = load_run(path, head=head, bf16=False)  # many processors only emulate bf16, slowly
     return replace(run, recipe=run.recipe.but(gold_answer_mask=False))  # there is none to see
 
 
@@ -57,7 +59,7 @@ class Reading:
     def notes(self) -> Iterator[str]:
         reader, grid = self.run.reader, self.batch.grids[0]
         if self.run.reads_only_generated:
-            yield "The mini model is a stand-in that reads only its generated pages."
+            yield "This small model is a stand-in that reads only pages set in its own type."
         elif isinstance(self.batch, WordBatch):
             yield "This model reads words and not pixels, and is for non-commercial research."
             if (page := self.batch.pages[0]).is_cut:
@@ -109,7 +111,19 @@ def text_in(box: Box, words: Iterable[Word]) -> str:
 
 def model_of(path: Path, settings: Settings) -> Run:
     about = settings.model_dump_json(exclude={"evaluate", "explain"}) if settings.checkpoint else ""
-    return loaded(path.resolve(), path.stat().st_mtime_ns, about)
+    return loaded(path.resolve(), path.stat().st_mtime_ns, settings.recipe.head, about)
+
+
+@lru_cache(maxsize=1)
+def untrained(settings: ReaderSettings) -> Reader:
+    return load_reader(settings)
+
+
+def answer_of(run: Run, batch: Batch) -> str:
+    """Mask training shows a model no question without an answer, and so makes it lax. A strict one is asked first."""
+    if run.settings.model in STRICT and not untrained(run.settings).answer(batch)[0].strip():
+        return ""
+    return run.reader.answer(batch)[0]
 
 
 def read(page: Image.Image, words: tuple[Word, ...], question: str, run: Run) -> Reading:
@@ -117,5 +131,5 @@ def read(page: Image.Image, words: tuple[Word, ...], question: str, run: Run) ->
     if (key := (id(run), hashlib.sha256(page.tobytes()).digest(), page.size, words, question)) not in last:
         batch = run.reader.prepare([Example("page", "", "", "", question, (), lambda: page, words=words)])
         last.clear()
-        last[key] = Reading(run, page, words, batch, run.reader.answer(batch)[0], docvxqa(run).maps(batch))
+        last[key] = Reading(run, page, words, batch, answer_of(run, batch), docvxqa(run).maps(batch))
     return last[key]

@@ -141,7 +141,7 @@ def locate(name: str) -> Model:
 
 
 def is_small(settings: ReaderSettings) -> bool:
-    """Whether it is the small Pix2Struct, which reads only generated pages."""
+    """Whether it is a small Pix2Struct, which reads only typeset pages."""
     return settings.traits.is_papers and bool(locate(settings.model).config.get("typeset"))
 
 
@@ -163,4 +163,14 @@ def header_font(settings: ReaderSettings) -> Path | None:
 
 def prior_kind(model: Model) -> str:
     """Retrievers are known by their backbone; any text encoder makes an OCR prior."""
+    if str(model.config.get("model_type")).startswith("col"):
+        raise StudyError(
+            f"Model {model.revision} is a retriever in transformers' own format, which is not read. Set prior.model to "
+            "a ColPali or ColSmol in colpali-engine's format, such as vidore/colpali-v1.2, whose name lacks -hf."
+        )
     return {"paligemma": "colpali", "idefics3": "colsmol"}.get(model.config.get("model_type", ""), "ocr")
+
+
+def reads_queries_two_ways(name: str) -> bool:
+    """Whether it matters how this prior reads a query. The small ColPalis have no attention."""
+    return prior_kind(locate(name)) == "colpali" and "page_canvas" not in locate(name).config

@@ -18,7 +18,7 @@ from docvxqa.models.t5 import PROJECTIONS
 from docvxqa.models.user_reader import user_reader
 from docvxqa.models.words import WordReader
 from docvxqa.store.checkpoints import load_strictly, read_checkpoint
-from docvxqa.store.code import package_hash
+from docvxqa.store.code import code_hash
 from docvxqa.store.memo import Memo
 from docvxqa.store.processes import process
 from safetensors import SafetensorError
@@ -73,7 +73,7 @@ def load_pix2struct(settings: ReaderSettings) -> Pix2StructReader:
     if settings.weights:
         load_strictly(model, read_checkpoint(Path(settings.weights)), Path(settings.weights))
     if settings.gradient_checkpointing:
-        model.encoder.gradient_checkpointing_enable({"use_reentrant": False})
+        model.encoder.activation_checkpointing_enable(activation_checkpointing_kwargs={"use_reentrant": False})
     typeset = receipt_patches if files.config.get("typeset") == "receipts" else form_patches
     patch = partial(scaled_patches, budget=settings.max_patches, font=font) if font else typeset
     tokenizer = load_tokenizer(files)
@@ -97,7 +97,7 @@ def load_smolvlm(settings: ReaderSettings, cache: Path | None) -> SmolVLMReader:
     files, dtype = locate(settings.model), torch.bfloat16 if settings.bf16 else torch.float32
     model = load_weights(transformers.AutoModelForImageTextToText, files, dtype=dtype)
     processor = transformers.AutoProcessor.from_pretrained(files.folder)
-    memo = Memo(f"{files.revision} {dtype} {cache and package_hash()}", cache)
+    memo = Memo(f"{files.revision} {cache and code_hash(__name__)}", cache)
     return SmolVLMReader(model, processor, settings.max_answer_tokens, memo)
 
 
@@ -116,7 +116,7 @@ def load_words(settings: ReaderSettings, cache: Path | None) -> WordReader:
     for name, weight in model.named_parameters():  # the adapter trains, so it stays in single precision
         weight.data = weight.data.to(torch.float32 if ".lora_" in name or weight.ndim == 1 else dtype)
     tokenizer = load_tokenizer(files.base or files)
-    memo = Memo(f"{files.revision} {dtype} {cache and package_hash()}", cache)
+    memo = Memo(f"{files.revision} {cache and code_hash(__name__)}", cache)
     return WordReader(model, tokenizer, settings.max_patches, settings.max_answer_tokens, memo)
 
 
@@ -132,7 +132,7 @@ def load_reader(settings: ReaderSettings, cache: Path | None = None) -> Reader:
     return LOADERS[settings.kind](settings, cache) if settings.kind in LOADERS else user_reader(settings)
 
 
-def load_prior(settings: PriorSettings) -> Prior:
+def load_prior(settings: PriorSettings, two_way_query: bool = False) -> Prior:
     files = locate(settings.model)
     if prior_kind(files) == "ocr":
         from docvxqa.models.ocr import OcrPrior
@@ -150,6 +150,5 @@ def load_prior(settings: PriorSettings) -> Prior:
     }[prior_kind(files)]
     model = load_weights(model_class, files, dtype=torch.bfloat16 if torch.cuda.is_available() else torch.float32)
     processor = processor_class.from_pretrained(files.folder)
-    return ColPaliPrior(
-        model, processor, lay_out, prompts_of(settings.model, files.config, processor, settings.query_prefix)
-    )
+    prompts = prompts_of(settings.model, files.config, processor, settings.query_prefix, two_way_query)
+    return ColPaliPrior(model, processor, lay_out, prompts)

@@ -30,6 +30,10 @@ class PixelJudge:
         images.do_image_splitting, images.size = False, {"longest_edge": TILE}
         return cls(reader, reader.device)
 
+    @property
+    def model(self) -> torch.nn.Module:
+        return self.reader.model
+
     def answer(self, batch: Batch, mask: Slots | None = None) -> list[str]:
         kept = (batch.real if mask is None else mask > 0).cpu().numpy()
         answers = []

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -80,11 +80,13 @@ class SmolVLMReader:
 
     @torch.no_grad()
     def see(self, tile: Float[Tensor, "3 512 512"]) -> Float[Tensor, "64 width"]:
-        def compute() -> Tensors:
-            states = self.model.model.vision_model(pixel_values=tile[None].to(self.model.dtype)).last_hidden_state
-            return {"tokens": self.model.model.connector(states)[0]}
+        inner = self.model.model
 
-        return self.memo(compute, tile, "tile")["tokens"]
+        def compute() -> Tensors:
+            states = inner.vision_model(pixel_values=tile[None].to(self.model.dtype)).last_hidden_state
+            return {"tokens": inner.connector(states)[0]}
+
+        return self.memo(compute, nn.ModuleList([inner.vision_model, inner.connector]), tile, "tile")["tokens"]
 
     def prompt(self, picture: Picture, question: str) -> Prompt:
         for special in self.processor.tokenizer.get_added_vocab():  # a typed "<image>" must stay text
@@ -108,7 +110,7 @@ class SmolVLMReader:
             embedded, everything = self.embed(prompt.ids, prompt.visual), torch.ones_like(prompt.ids)[None]
             return {"ids": self.model.generate(inputs_embeds=embedded, attention_mask=everything, **options)[0]}
 
-        ids = self.memo(compute, picture, "reply", question, str(self.max_answer_tokens))["ids"]
+        ids = self.memo(compute, self.model, picture, "reply", question, str(self.max_answer_tokens))["ids"]
         return self.processor.tokenizer.decode(ids, skip_special_tokens=True).strip().removesuffix(".")
 
     def labels(self, answer: str) -> list[int]:
@@ -157,7 +159,7 @@ class SmolVLMReader:
         results = []
         for i, (example, answer) in enumerate(zip(batch.examples, answers, strict=True)):
             picture, words = picture_of(batch, i), (example.question, answer)
-            results.append(self.memo(lambda: step(picture, *words), picture, step.__name__, *words))  # noqa: B023
+            results.append(self.memo(partial(step, picture, *words), self.model, picture, step.__name__, *words))
 
         def padded(values: Tensor) -> Tensor:
             return nn.functional.pad(values, (0, self.slots - values.shape[-1])) if values.ndim else values
@@ -193,4 +195,3 @@ class SmolVLMReader:
 
     def randomise(self, share: float, seed: int) -> None:
         scramble(list(self.model.model.text_model.layers), share, seed)
-        self.memo = replace(self.memo, model=f"{self.memo.model} randomised {share} {seed}")

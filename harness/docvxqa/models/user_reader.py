@@ -1,19 +1,20 @@
 """A user's own reader, which needs only four methods. docs/extending.md describes them."""
 
 import inspect
-from functools import cache
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from docvxqa.core.errors import StudyError
 from docvxqa.core.settings import ReaderSettings
 from docvxqa.data.generated import generated_examples
-from docvxqa.store.code import file_code_hash
-from docvxqa.store.files import fingerprint
-from docvxqa.store.user_code import blaming, user_file, user_object
+from docvxqa.store.processes import chunks
+from docvxqa.store.user_code import blaming, user_object
 from torch import nn
+from vxqa.example import Example
 
 REQUIRED = ("prepare", "answer", "look", "answer_loss")
+BATCH_SIZE = 5
 
 
 def user_reader(settings: ReaderSettings) -> Any:
@@ -34,22 +35,19 @@ def user_reader(settings: ReaderSettings) -> Any:
     return reader
 
 
-@cache
-def behaviour(settings: ReaderSettings) -> list[float]:
-    """A few numbers that the reader computes on generated pages. They move with its weights, wherever those lie."""
+def behaviour(settings: ReaderSettings, examples: Sequence[Example] = ()) -> list[float]:
+    """Numbers that the reader computes on these pages, or on generated ones. They move with its weights and files."""
+    generated = [*generated_examples("forms", "train", 2), *generated_examples("invoices", "train", 1)]
+    numbers = []
     with torch.random.fork_rng(), torch.no_grad():
         torch.manual_seed(0)
         reader = user_reader(settings)
-        examples = [*generated_examples("forms", "train", 2), *generated_examples("invoices", "train", 1)]
-        with blaming(f"The model {settings.kind}, on generated pages,"):
-            batch = reader.prepare(examples)
-            look = reader.look(batch)
-            masked = reader.answer_loss(batch, look.answers, torch.rand(batch.real.shape).to(look.attention))
-        parts = [look.features.double().cpu(), look.attention.double().cpu()]
-        sums = [(values * torch.rand(values.shape) ** power).sum() for values in parts for power in (1, 8)]
-    return [float(f"{float(number):.6g}") for number in (look.loss, masked, *sums, *(p.norm() for p in parts))]
-
-
-@cache
-def user_reader_name(settings: ReaderSettings) -> str:
-    return fingerprint(file_code_hash(user_file(settings.kind)), behaviour(settings))
+        for part in chunks(examples or generated, BATCH_SIZE):
+            with blaming(f"The model {settings.kind}, on question {part[0].key} and the next,"):
+                batch = reader.prepare(part)
+                look = reader.look(batch)
+                masked = reader.answer_loss(batch, look.answers, torch.rand(batch.real.shape).to(look.attention))
+            parts = [look.features.double().cpu(), look.attention.double().cpu()]
+            sums = [(values * torch.rand(values.shape) ** power).sum() for values in parts for power in (1, 8)]
+            numbers += [look.loss, masked, *sums, *(values.norm() for values in parts)]
+    return [float(f"{float(number):.6g}") for number in numbers]

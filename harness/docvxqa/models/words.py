@@ -12,7 +12,7 @@ from docvxqa.models.t5 import END, T5, Tokens
 from docvxqa.models.word_pages import WordPage, question_ids, word_page
 from docvxqa.store.memo import Memo
 from docvxqa.store.processes import chunks
-from docvxqa.store.tensors import Tensors, checksum
+from docvxqa.store.tensors import Tensors, quick_hash
 from jaxtyping import Float
 from torch import Tensor, nn
 from vxqa.attention import class_activation, roll_down, scramble, standardised_log
@@ -58,6 +58,7 @@ class WordReader:
 
     def __init__(self, model: Any, tokenizer: Any, max_patches: int, max_answer_tokens: int, memo: Memo) -> None:
         self.t5, self.tokenizer, self.max_answer_tokens, self.memo = T5(model), tokenizer, max_answer_tokens, memo
+        self.model = model
         # Mask training changes the adapter alone, so that a trained run takes megabytes.
         self.encoder: nn.Module
         self.decoder: nn.Module
@@ -91,14 +92,12 @@ class WordReader:
     def remembered(
         self, step: Callable[[list[int]], list[Tensors]], texts: Sequence[Tokens], answers: Sequence[str] | None = None
     ) -> list[Tensors]:
-        """A step's result for each text. It is known by the adapter's present weights, so training cannot fool it."""
+        """A step's result for each text."""
         if torch.is_grad_enabled():
             return step(list(range(len(texts))))
-        adapter = (*self.encoder.parameters(), *self.decoder.parameters())
-        weights = torch.cat([weight.detach().flatten() for weight in adapter]).cpu()
-        about = [step.__name__, checksum({"adapter": weights}), str(self.max_answer_tokens)]
-        said = [[]] * len(texts) if answers is None else [[answer] for answer in answers]
-        return self.memo.many(step, [self.memo.key(vars(t), *about, *a) for t, a in zip(texts, said, strict=True)])
+        about = [step.__name__, quick_hash(self.model.parameters()), self.max_answer_tokens]
+        inputs = [quick_hash(vars(text).values()) for text in texts]
+        return self.memo.many(step, [[about, *pair] for pair in zip(inputs, answers or inputs, strict=True)])
 
     def said(self, results: Sequence[Tensors], pages: Sequence[WordPage], texts: Sequence[Tokens]) -> list[str]:
         """Each answer is spelt from the words that its reader was shown."""

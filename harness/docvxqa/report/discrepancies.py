@@ -39,4 +39,4 @@ DISCREPANCIES = {
 
 def described(checks: pd.DataFrame) -> pd.DataFrame:
     words = pd.DataFrame(DISCREPANCIES.values(), DISCREPANCIES.keys(), ["the paper", "the code"])
-    return checks.join(words, on="id")[["id", "the paper", "the code", "verdict", "source", "location"]]
+    return checks.join(words, on="id").fillna("")[["id", "the paper", "the code", "verdict", "source", "location"]]

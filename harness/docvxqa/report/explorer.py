@@ -8,18 +8,16 @@ import pandas as pd
 from docvxqa.analysis import ARM
 from docvxqa.report.names import method_name
 from docvxqa.store.rows import read_rows
-from docvxqa.study.plan import read_manifest
 from vxqa.evaluate import NO_SEED
 
-SHOWCASE = "showcase"  # a reference's model on generated receipts, where its own pages may not be shown
 PAGES = "pages_sample.json"
 FIELDS = ["method", "judge", "threshold", "area", "k", "kept", "prediction", "accuracy", "pixel_ratio", "survives"]
+FIELDS += ["answer_recall", "context_recall"]
 
 
 def explorer_data(folder: Path) -> dict[str, Any] | None:
     """None for a run without pages."""
-    showcase = read_manifest(folder / SHOWCASE)
-    stages = [SHOWCASE] if showcase else ["table1", "table5"]
+    stages = ["table1", "table5"]
     if not (folder / stages[0] / PAGES).exists():
         return None
     paths = [folder / stage / "rows.parquet" for stage in stages]
@@ -37,5 +35,4 @@ def explorer_data(folder: Path) -> dict[str, Any] | None:
         "questions": questions,
         "pictures": pages["pictures"],
         "names": {method: method_name(method) for method in shown.method},
-        "is_showcase": bool(showcase),
     }

@@ -6,78 +6,84 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from docvxqa.analysis import QUESTION, QUESTIONS, STRESS_SET
+from docvxqa.analysis import QUESTION
 from docvxqa.analysis.differences import signed
+from docvxqa.core.data_sets import GENERATED
 from docvxqa.core.errors import counted
-from docvxqa.data.generated import GENERATED
+from docvxqa.core.recipe import stored_variant
 from docvxqa.report.names import READERS, set_name
-from docvxqa.report.verdicts import NUMBERS, Record
+from docvxqa.report.verdicts import Record, is_of_fidelity
 from docvxqa.store.files import FORMAT_VERSION
 from docvxqa.store.rows import read_rows
-from docvxqa.study.notebooks import notebook_path
+from docvxqa.study.agreement import SUMMARIES
 from docvxqa.study.plan import RULE_VERSION, read_manifest
 from docvxqa.study.stages import STAGES
 
 Summary = dict[str, Any]
-SUMMARIES = "params/references"
-SHOWN = ("id", "question", "verdict", "caveat", "evidence", "effect", "metric", "stage", "n", *NUMBERS)
-NOTEBOOKS = {"decoder-frozen": "4_freezing.ipynb"} | dict.fromkeys(
-    ["gamma-beta", "gamma-beta-area"], "5_gamma_beta.ipynb"
-)
-SHOWN_QUESTIONS = {name: text for name, text in QUESTIONS.items() if name != "k3-best"}  # no run can test that
+OF_A_STAGE = ("key", "finished", "settings", "models", "variant", "duration_seconds", "device")
+
+
+def for_agreement(manifest: dict[str, Any]) -> dict[str, Any]:
+    runs = {name: content for name, content in manifest["outputs"].items() if "S+M+TI" in name and ".." in name}
+    return {name: manifest[name] for name in OF_A_STAGE if name in manifest} | {"outputs": runs}
 
 
 def summary_of(folder: Path, verdicts: Sequence[Record]) -> Summary:
-    manifest, rows = read_manifest(folder / "table1") or {}, read_rows(folder / "table1" / "rows.parquet")
-    rows = rows if set(rows.dataset) == {STRESS_SET} else rows[rows.dataset != STRESS_SET]  # as the verdicts do
+    manifests = {name: manifest for name in STAGES if (manifest := read_manifest(folder / name))}
+    manifest, rows = manifests["table1"], read_rows(folder / "table1" / "rows.parquet")
     settings, sets = manifest["settings"], list(rows.dataset.unique())
     reader = settings["reader"]["kind" if ":" in settings["reader"]["kind"] else "model"]
     return {
         "format_version": FORMAT_VERSION,
         "profile": settings["profile"],
         "reader": READERS.get(reader, Path(reader).name),
-        "data": "generated pages" if set(sets) <= set(GENERATED) else " and ".join(set_name(name) for name in sets),
+        "data": " and ".join(map(set_name, sets)),
         "real": not set(sets) <= set(GENERATED),
         "papers_own": manifest.get("papers_setup", False),
         "questions": len(rows[QUESTION].drop_duplicates()),
         "seeds": rows[rows.method == "docvxqa"].seed.nunique(),
         "rows": manifest["outputs"]["rows.parquet"],
-        "warm_start": settings["recipe"].get("warm_start", False),
-        "verdicts": {record["id"]: {name: record.get(name) for name in SHOWN} for record in verdicts},
+        "variant": stored_variant(manifest, settings["recipe"]),
+        "verdicts": {record["id"]: record | {"by_set": {}} for record in verdicts},
+        "stages": {name: for_agreement(manifest) for name, manifest in manifests.items()},
     }
 
 
 def references(root: Path) -> list[Summary]:
-    """A summary of an earlier format holds verdicts that are withdrawn. `make reports` writes it anew.
+    """The default profile comes first. A summary of an earlier format holds verdicts that are withdrawn."""
+    stored = [json.loads(path.read_bytes()) for path in (root / SUMMARIES).glob("*.json")]
+    return sorted(
+        (summary for summary in stored if summary["format_version"] >= RULE_VERSION), key=lambda s: s["profile"]
+    )
 
-    Real pages come first, and among those the most seeds.
-    """
-    stored = [json.loads(path.read_bytes()) for path in sorted((root / SUMMARIES).glob("*.json"))]
-    current = [summary for summary in stored if summary["format_version"] >= RULE_VERSION]
-    return sorted(current, key=lambda summary: (not summary["real"], -summary["seeds"]))
+
+def questions_in(summaries: Sequence[Summary]) -> dict[str, str]:
+    """By their claims' ids, those that any of these set-ups could test, but for the fidelity studies'."""
+    records = [record for summary in summaries for record in summary["verdicts"].values()]
+    return {r["id"]: r["question"] for r in records if r["verdict"] != "untestable" and not is_of_fidelity(r)}
 
 
 def set_up(summary: Summary) -> str:
-    """Its questions are those that its verdicts rest on."""
-    counts = [own["n"] for name in QUESTIONS if (own := summary["verdicts"][name])["verdict"] != "untestable"]
-    counts = counts or [summary["questions"]]
-    questions = " to ".join(map(str, sorted({min(counts), max(counts)})))
-    seeds = counted(summary["seeds"], "seed")
-    variant = "; our warm-started variant" if summary["warm_start"] else ""
-    return f"{summary['reader']}; {summary['data']}, {questions} questions, {seeds}{variant}"
+    variant = f"; the variant {summary['variant']}" if summary["variant"] else ""
+    sizes = f"{summary['questions']} questions, {counted(summary['seeds'], 'seed')}"
+    return f"{summary['reader']}; {summary['data']}, {sizes}{variant}"
 
 
-def matrix_table(summaries: Sequence[Summary]) -> pd.DataFrame:
+def matrix_table(root: Path) -> pd.DataFrame:
     """As Markdown for the manual. Each verdict leads to the executed notebook that gave it."""
 
     def text(summary: Summary, name: str) -> str:
-        record = summary["verdicts"][name]
-        if not record["stage"]:
-            return "not run"
-        notebook = NOTEBOOKS.get(name) or notebook_path(STAGES[record["stage"]].notebooks[0]).name
-        link = f"[{record['verdict']}](../outputs/reference/{summary['profile']}/{record['stage']}/{notebook})"
+        record = summary["verdicts"].get(name)
+        if record is None or record["verdict"] == "untestable":
+            return "not measured"
+        folder = Path("outputs/reference", summary["profile"], record["stage"])
+        notebooks = [
+            path.name for path in sorted((root / folder).glob("*.ipynb")) if f"({name}: " in path.read_text("utf-8")
+        ]
         numbers = (signed(record[n], record["metric"] == "Pixel Ratio", 2) for n in ("difference", "low", "high"))
-        return link if record["verdict"] == "untestable" else "{} {} [{}, {}]".format(link, *numbers)
+        return "[{}](../{}) {} [{}, {}]".format(record["verdict"], folder / notebooks[0], *numbers)
 
-    columns = {f"`{s['profile']}`": [text(s, name) for name in SHOWN_QUESTIONS] for s in summaries}
-    return pd.DataFrame({"Question": list(SHOWN_QUESTIONS.values())} | columns)
+    summaries = references(root)
+    questions = questions_in(summaries)
+    columns = {f"`{summary['profile']}`": [text(summary, name) for name in questions] for summary in summaries}
+    return pd.DataFrame({"Question": list(questions.values())} | columns)

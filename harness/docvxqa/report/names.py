@@ -5,8 +5,10 @@ from typing import Any
 
 import pandas as pd
 from docvxqa.analysis import deciding
-from docvxqa.core.columns import MATCHED
+from docvxqa.core.columns import MATCHED, MATCHED_TO_MASK
+from docvxqa.core.data_sets import data_set
 from docvxqa.core.errors import counted
+from docvxqa.core.variant import named
 
 METHODS = {
     "unmasked-base": "Whole page, base model",
@@ -20,12 +22,14 @@ METHODS = {
     "random-anywhere": "Random patches, blank ones too",
     "evidence": "The true evidence",
     "answer-alone": "The answer alone",
+    "attention-row": "Attention with its row",
     "answer-lookup": "Answer look-up",
     "relative-attention": "Relative attention",
     "occlusion": "Occlusion",
     "prior-said": "The prior, with the model's answer",
     "context-cite": "ContextCite",
     "released-boxes": "DocVXQA, with the released rule for boxes",
+    "our-boxes": "DocVXQA, with our rule for boxes",
     "bare-mask": "DocVXQA, with its blank patches",
     "cold": "S+M+TI from a cold start",
     "warm-only": "A copy of the prior",
@@ -45,8 +49,8 @@ JUDGES = {
     "pixels": "the pixel judge",
     "none": "nobody",
 }
-SET_NAMES = {"docvqa": "DocVQA", "funsd": "forms (FUNSD)", "pfl": "PFL-DocVQA", "cord": "shop receipts (CORD-r)"}
 READERS = {
+    "main-reader": "a small Pix2Struct and a small ColPali",
     "mini-reader-2": "small stand-in models",
     "words-adapter": "flan-t5-small, which reads words and not pixels",
     "receipts-adapter": "flan-t5-small, which reads words and not pixels",
@@ -55,11 +59,11 @@ READERS = {
 
 
 def method_name(method: str) -> str:
-    return METHODS.get(method, method)
+    return named(METHODS.get(method, method))
 
 
 def set_name(dataset: str) -> str:
-    return SET_NAMES.get(dataset, dataset)
+    return data_set(dataset).title
 
 
 def in_a_sentence(method: str) -> str:
@@ -75,6 +79,8 @@ def in_a_sentence(method: str) -> str:
 def setting_name(line: Any) -> str:
     if line.setting == MATCHED:
         return "the prior's mean area"
+    if line.setting == MATCHED_TO_MASK:
+        return "the mask's mean area"
     area = getattr(line, "area", math.nan)
     parts = [
         (area, f"{area * 100:g}% of the page"),

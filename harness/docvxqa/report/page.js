@@ -23,6 +23,12 @@ const filters = {
   disagree: (question) => said(atArea(question, $("first").value)) !== said(atArea(question, $("second").value)),
 };
 
+function whySilent(row) {
+  if (row.answer_recall === null) return "";
+  if (row.answer_recall < 1) return "The answer is hidden.";
+  return row.context_recall < 1 ? "Its label is hidden." : "It declines, though it sees the evidence.";
+}
+
 function add(parent, tag, text = "", attributes = {}) {
   const isDrawn = ["svg", "image", "path", "rect"].includes(tag);
   const element = isDrawn ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
@@ -57,6 +63,7 @@ function enlarge(question, row, title) {
   $("masked").checked = true;
   $("masked").parentNode.hidden = row === whole(question);
   $("large").showModal();
+  history.pushState({ ...history.state, enlarged: true }, ""); // so that Back closes it
 }
 
 function panel(parent, question, row, method) {
@@ -68,6 +75,7 @@ function panel(parent, question, row, method) {
   add(caption, "span", quoted(row.prediction), { class: "answer" });
   const fate = row === whole(question) || row.survives === null ? "" : row.survives ? ", survives" : changes(question, row) ? ", changes" : ", as from the whole page";
   add(caption, "span", `${row.accuracy ? "Right" : "Wrong"}, from ${percent(row.pixel_ratio)} of the page${fate}`, { class: "note" });
+  if (!row.prediction.trim() && row !== whole(question)) add(caption, "span", whySilent(row), { class: "note" });
   const button = add(figure, "button", "", { title: "Enlarge", type: "button" });
   button.onclick = () => enlarge(question, row, title);
   draw(button, question, row, `${title}. Enlarge`);
@@ -101,6 +109,11 @@ function show() {
   panel($("equal"), question, whole(question), "unmasked-base");
   for (const method of methods) panel($("equal"), question, atArea(question, method), method);
   panel($("boxed"), question, question.rows.find((row) => atThreshold(row) && row.k === level("k")), "docvxqa");
+  remember();
+}
+
+// A link within the page starts a new entry of the history, which needs the state too.
+function remember() {
   history.replaceState(Object.fromEntries(CONTROLS.map((id) => [id, $(id).value])), "");
 }
 
@@ -118,3 +131,6 @@ $("second").selectedIndex = 1;
 $("explorer-body").addEventListener("input", show);
 $("explorer-body").hidden = false;
 restore(history.state);
+addEventListener("hashchange", remember);
+addEventListener("popstate", () => $("large").close());
+$("large").addEventListener("close", () => history.state?.enlarged && history.back());

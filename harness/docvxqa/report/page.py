@@ -11,24 +11,23 @@ import pandas as pd
 from docvxqa.analysis import RULE
 from docvxqa.analysis.claims import read_controls
 from docvxqa.core.folders import template_root
-from docvxqa.core.settings import EvaluateSettings
+from docvxqa.core.variant import named
 from docvxqa.report.audit import KEY as GRID_KEY
 from docvxqa.report.audit import grid, ranked_effects, what_changes
 from docvxqa.report.discrepancies import described
 from docvxqa.report.explorer import explorer_data
-from docvxqa.report.findings import findings, footing
-from docvxqa.report.matrix import SHOWN_QUESTIONS, Summary, references, set_up, summary_of
+from docvxqa.report.matrix import Summary, questions_in, references, set_up, summary_of
 from docvxqa.report.names import at_areas, method_name
 from docvxqa.report.overview import overview
-from docvxqa.report.paper_tables import KEY, TITLES, by_set
+from docvxqa.report.paper_tables import TITLES, by_set, key_of
 from docvxqa.report.published import ranking, rows_to_ship
-from docvxqa.report.tables import effects_sentence, section, stage_beside_paper
+from docvxqa.report.tables import section, stage_beside_paper
 from docvxqa.report.verdicts import Record
 from docvxqa.show.style import png
 from docvxqa.store.rows import read_csv, read_rows
 from docvxqa.study.agreement import TOLERANCE
-from docvxqa.study.plan import in_manifest, read_manifest
-from docvxqa.study.stages import STAGES
+from docvxqa.study.plan import in_manifest, read_manifest, stored_settings
+from docvxqa.study.stages import STAGES, TABLES
 
 
 def provenance_table(manifests: Mapping[str, Any]) -> pd.DataFrame:
@@ -60,6 +59,16 @@ def as_link(picture: bytes) -> str:
     return "data:image/png;base64," + base64.b64encode(picture).decode()
 
 
+def findings(verdicts: Sequence[Record], conclusions: pd.DataFrame | None) -> list[tuple[str, str, str]]:
+    """The answers that open the report, each after the anchor of its numbers and its question."""
+    tested = [record for record in verdicts if record["conclusion"] and record["verdict"] != "untestable"]
+    found = [(f"claim-{record['id']}", record["question"], record["answer"]) for record in tested]
+    if not found or conclusions is None:
+        return found
+    changes = what_changes(conclusions)
+    return [*found, ("grid", "Does a discrepancy between the paper and its code change one of these?", changes)]
+
+
 def report_page(folder: Path, root: Path, verdicts: Sequence[Record], agreement: pd.DataFrame, pilot: bool) -> str:
     """From a profile's folder."""
 
@@ -75,16 +84,10 @@ def report_page(folder: Path, root: Path, verdicts: Sequence[Record], agreement:
     tested = {record["stage"] for record in verdicts}
     stages = [name for name in STAGES if name in {"priors", "train", "controls", "table1", "discrepancies", *tested}]
     manifests = {stage: manifest for stage in stages if (manifest := read_manifest(folder / stage))}
-    choose = EvaluateSettings(**manifests["table1"]["settings"]["evaluate"])
+    choose = stored_settings(manifests["table1"]).evaluate
     columns = columns_of(summary_of(folder, verdicts), root)
-    tables = {
-        stage: (
-            by_set(stage_beside_paper(folder, root, stage), columns[0]["warm_start"]),
-            section(folder, stage, choose),
-        )
-        for stage in manifests
-        if stage.startswith("table")
-    }
+    beside = {stage: stage_beside_paper(folder, root, stage) for stage in TABLES if stage in manifests}
+    tables = {stage: (by_set(table), key_of(table), section(folder, stage, choose)) for stage, table in beside.items()}
     conclusions = csv("discrepancies/conclusions.csv")
     effects = pd.read_csv(folder / "discrepancies/effects.csv")
     environment = jinja2.Environment(
@@ -93,27 +96,25 @@ def report_page(folder: Path, root: Path, verdicts: Sequence[Record], agreement:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
     )
-    filters = (as_text, footing, method_name, set_up)
+    filters = (as_text, method_name, named, set_up)
     environment.filters |= {function.__name__: function for function in filters}
     return environment.get_template("page.html").render(
         columns=columns,
-        example=as_link((template_root() / "samples/invoice-explained.png").read_bytes()),
-        findings=findings(columns[0], conclusions),
+        example=as_link((template_root() / "samples/receipt-explained.png").read_bytes()),
+        findings=findings(verdicts, conclusions),
         overview=as_link(png(overview(columns[:1]))),
         ranking=ranking(rows_to_ship(folder)).drop(columns="Seconds"),
         deciding_areas=at_areas(read_rows(folder / "table1/rows.parquet")),
-        questions=SHOWN_QUESTIONS,
+        questions=questions_in(columns),
         verdicts=verdicts,
         rule=RULE,
         controls=read_controls(folder),
         tables=tables,
         middle_area=f"{choose.middle_area * 100:g}%",
-        paper_key=KEY,
         titles=TITLES,
         grid=None if conclusions is None else (grid(conclusions), what_changes(conclusions), GRID_KEY.replace("`", "")),
         explorer=explorer_data(folder),
         effects=ranked_effects(effects),
-        effects_sentence=effects_sentence(effects),
         source=(folder / "discrepancies/source.txt").read_text(encoding="utf-8"),
         checks=described(pd.read_csv(folder / "discrepancies/checks.csv", keep_default_na=False)),
         tolerance=TOLERANCE,
@@ -129,6 +130,6 @@ def report_page(folder: Path, root: Path, verdicts: Sequence[Record], agreement:
 
 def as_text(table: Any) -> pd.DataFrame:
     def shown(value: Any) -> str:
-        return "" if pd.isna(value) else f"{value:.3f}" if isinstance(value, float) else str(value)
+        return "" if pd.isna(value) else f"{value:.3f}" if isinstance(value, float) else named(str(value))
 
     return pd.DataFrame(table).map(shown).rename(columns=lambda name: name.replace("_", " "))

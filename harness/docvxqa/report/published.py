@@ -4,12 +4,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import pandas as pd
-from docvxqa.analysis import ARM, QUESTION, STRESS_SET, compare, deciding, estimate, metric_name, score_of
+from docvxqa.analysis import ARM, QUESTION, compare, deciding, estimate, metric_name, score_of
 from docvxqa.core.errors import StudyError
-from docvxqa.report.matrix import SUMMARIES
 from docvxqa.report.names import method_name
 from docvxqa.store.rows import read_csv, read_rows
-from docvxqa.study.agreement import SAME_ANSWERS, without_answers
+from docvxqa.study.agreement import SAME_ANSWERS, SUMMARIES, without_answers
 from docvxqa.study.plan import read_manifest
 
 SHIPPED = [*ARM, "seed", "question_id", "document_id", "prediction", "accuracy", "anls", "pixel_ratio", "survives"]
@@ -19,10 +18,10 @@ COMPARISON = ["method", "rival", "metric", "difference", "low", "high", "n", "mo
 def rows_to_ship(folder: Path) -> pd.DataFrame:
     """Table 1 at equal area and on whole pages: digests and scores, and nothing of a page."""
     rows = read_rows(folder / "table1/rows.parquet")
-    rows = rows[(rows.area.notna() | (rows.method == "unmasked-base")) & (rows.dataset != STRESS_SET)]
+    rows = rows[rows.area.notna() | (rows.method == "unmasked-base")]
     rows = rows if "published" in (read_manifest(folder / "table1") or {}) else without_answers(rows)
     costs = read_csv(folder / "table1/costs.csv").set_index("method").seconds_per_question
-    return rows.filter([*SHIPPED, "area", "deciding"]).assign(seconds_per_question=rows.method.map(costs))
+    return rows.filter([*SHIPPED, "area", "deciding", "scored_by"]).assign(seconds_per_question=rows.method.map(costs))
 
 
 def shipped_rows(root: Path, profile: str) -> pd.DataFrame:

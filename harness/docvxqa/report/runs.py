@@ -17,5 +17,5 @@ def finished_runs() -> str:
             if (folder / "report/report.html").exists():
                 lines[-1] += f" [Its report](../{quote(name)}/report/report.html)."
     return (
-        "\n".join(lines) or "Nothing yet. `make repro` runs the study, and leaves its report in `outputs/mini/report/`."
+        "\n".join(lines) or "Nothing yet. `make repro` runs the study, and leaves its report in `outputs/main/report/`."
     )

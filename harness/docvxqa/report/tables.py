@@ -4,20 +4,19 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from docvxqa.analysis import ARM, SELECTION, STRESS_SET, score_of, summarise
+from docvxqa.analysis import ARM, SELECTION, score_of, summarise
 from docvxqa.analysis.differences import metric_name
 from docvxqa.analysis.paper import read_paper_values
 from docvxqa.analysis.paper_tables import paper_table
-from docvxqa.core.errors import counted
+from docvxqa.core import variant
 from docvxqa.core.recipe import OBJECTIVES
 from docvxqa.core.settings import EvaluateSettings
-from docvxqa.data.generated import GENERATED
 from docvxqa.report import exports
 from docvxqa.report.names import JUDGES, in_a_sentence, method_name, set_name, setting_name
 from docvxqa.report.paper_tables import paper_files
 from docvxqa.show import readable
-from docvxqa.store.rows import read_rows
-from docvxqa.study.plan import read_manifest
+from docvxqa.store.rows import read_rows, under_name
+from docvxqa.study.plan import read_manifest, stored_settings
 
 RECALLS = ("answer_recall", "context_recall")
 KEPT = {
@@ -31,6 +30,8 @@ def headline(rows: pd.DataFrame, stage: str, choose: EvaluateSettings) -> pd.Dat
     """Whole pages, the headline threshold and k, and the middle area. In Table 2, the cut at 0.5."""
     if stage == "table2":
         return rows[rows.cut.notna()]
+    if stage == "table5":
+        return rows[rows.method == "docvxqa"]
     boxed = (rows.threshold == choose.threshold) & (rows.k == choose.k)
     return rows[rows[SELECTION].isna().all(axis=1) | boxed | (rows.area == choose.middle_area)]
 
@@ -68,7 +69,7 @@ def what_to_see(stage: str, lines: pd.DataFrame) -> str:
     scores = lines.set_index("method")[score]
     best = scores.drop(["docvxqa", "random"]).idxmax()
     return (
-        f"from {lines.area.iloc[0] * 100:g}% of the page, DocVXQA scores {scores['docvxqa']:.2f} in "
+        f"from {lines.area.iloc[0] * 100:g}% of the page, {method_name('docvxqa')} scores {scores['docvxqa']:.2f} in "
         f"{metric_name(score)} and random patches {scores['random']:.2f}. Its best rival scores {scores[best]:.2f}: "
         f"{in_a_sentence(str(best))}"
     )
@@ -77,17 +78,17 @@ def what_to_see(stage: str, lines: pd.DataFrame) -> str:
 def section(folder: Path, stage: str, choose: EvaluateSettings) -> list[dict[str, Any]]:
     """For each data set: its sentence, its headline rows and the others."""
     sets, more = [], RECALLS if stage == "table2" else ()
-    for name, own in means_of(folder, stage).groupby("dataset", sort=False):
-        first = own if stage == "table5" else headline(own, stage, choose)
+    for name, of_set in means_of(folder, stage).groupby("dataset", sort=False):
+        first = headline(of_set, stage, choose)
         first = (
-            first.sort_values(["area", score_of(own)], ascending=False, na_position="first")
+            first.sort_values(["area", score_of(of_set)], ascending=False, na_position="first")
             if stage == "table1"
             else first
         )
         said = what_to_see(stage, first[first.area.notna()] if stage == "table1" else first)
-        rest = own.drop(first.index)
+        rest = of_set.drop(first.index)
         tables = {"headline": plain(first, *more), "rest": plain(rest, *more) if len(rest) else None}
-        sets.append({"name": set_name(str(name)), "generated": name in GENERATED, "sentence": said, **tables})
+        sets.append({"name": set_name(str(name)), "sentence": said, **tables})
     return sets
 
 
@@ -95,33 +96,26 @@ def stage_beside_paper(folder: Path, root: Path, stage: str) -> pd.DataFrame:
     return paper_table(read_rows(folder / stage / "rows.parquet"), read_paper_values(root), int(stage[-1]))
 
 
-def effects_sentence(effects: pd.DataFrame) -> str:
-    measured = effects[effects.difference.notna()]
-    detected = measured[measured.detected != "no"].metric.value_counts()
-    counts = ", ".join(f"{metric} for {detected.get(metric, 0)}" for metric in measured.metric.unique())
-    return f"Of the {counted(measured.comparison.nunique(), 'measured arm')}, a change is detected in {counts}."
-
-
 def short_table(folder: Path, stage: str, choose: EvaluateSettings) -> pd.DataFrame:
     """The headline rows under readable names, with only the deciding score's interval, so that it fits a page."""
-    sets = {one["name"]: one["headline"] for one in section(folder, stage, choose)}
-    sets = {name: own for name, own in sets.items() if name != STRESS_SET} or sets
+    means = means_of(folder, stage)
+    lines = headline(means, stage, choose)
+    lines = lines[lines.k.isna()] if stage == "table1" else lines
+    more = RECALLS if stage == "table2" else ()
+    sets = {set_name(str(name)): plain(of_set, *more) for name, of_set in lines.groupby("dataset", sort=False)}
     table = pd.concat(sets, names=["Data", ""]).reset_index(0)
-    table = table[table.Kept.str.endswith("page")] if stage == "table1" else table
-    score = metric_name(score_of(means_of(folder, stage)))
+    score = metric_name(score_of(means))
     table = table.drop(columns=list({"Accuracy", "ANLS", "Answered by"} - {score})).fillna("")
     return table.drop(columns=[name for name in ("Data", "Method", "Kept", "Questions") if table[name].nunique() == 1])
 
 
 def exported(folder: Path, root: Path, stage: str, setup: str) -> dict[str, bytes]:
     """By their files' names: the table as the paper has it, all of ours under its ids, and a short one for a paper."""
-    whole = readable(means_of(folder, stage), *(RECALLS if stage == "table2" else ()))
+    whole = readable(under_name(means_of(folder, stage), variant.current), *(RECALLS if stage == "table2" else ()))
     caption = f"Table {stage[-1]}, with the rows that go beyond the paper. {setup}"
-    settings = (read_manifest(folder / stage) or {})["settings"]
-    short = short_table(folder, stage, EvaluateSettings(**settings["evaluate"]))
-    warm_start = settings["recipe"].get("warm_start", False)
-    return paper_files(stage_beside_paper(folder, root, stage), int(stage[-1]), setup, warm_start) | {
+    short = short_table(folder, stage, stored_settings(read_manifest(folder / stage) or {}).evaluate)
+    return paper_files(stage_beside_paper(folder, root, stage), int(stage[-1]), setup) | {
         f"{stage}.md": exports.markdown(whole, caption),
         f"{stage}.tex": exports.latex(whole, caption),
-        f"{stage}-short.tex": exports.booktabs(short, f"{KEPT[stage]} {setup}"),
+        f"{stage}-short.tex": exports.booktabs(short, f"{variant.named(KEPT[stage])} {setup}"),
     }

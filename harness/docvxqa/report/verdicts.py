@@ -1,14 +1,13 @@
-"""The verdicts that the stages wrote, in the order in which they are shown."""
+"""The verdicts that the stages wrote, in the order in which they were judged."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from docvxqa.analysis import QUESTIONS
-from docvxqa.analysis.verdicts import Finding
 from docvxqa.study.agreement import agreement
 from docvxqa.study.plan import read_verdicts
+from docvxqa.study.stages import STAGES
 
 Record = dict[str, Any]
 AGREEMENT = [
@@ -22,13 +21,12 @@ AGREEMENT = [
 NUMBERS = ["answer", "difference", "low", "high", "paper_effect"]
 
 
-def left_out(name: str) -> Record:
-    return Finding(name, "", untestable_because="its stage was left out").record() | {"stage": "", "by_set": {}}
-
-
 def verdicts_of(folder: Path, stages: Iterable[str]) -> list[Record]:
-    found = {record["id"]: record for stage in stages for record in read_verdicts(folder / stage)}
-    return [found.get(name) or left_out(name) for name in dict.fromkeys([*QUESTIONS, *found])]
+    return list({record["id"]: record for stage in stages for record in read_verdicts(folder / stage)}.values())
+
+
+def is_of_fidelity(record: Record) -> bool:
+    return STAGES[record["stage"]].is_fidelity
 
 
 def agreement_of(folder: Path, reference: Path, stages: Iterable[str]) -> pd.DataFrame:
@@ -39,16 +37,11 @@ def agreement_of(folder: Path, reference: Path, stages: Iterable[str]) -> pd.Dat
 
 def claim_tables(verdicts: Sequence[Record], setup: str) -> dict[str, pd.DataFrame]:
     """The report's tables of verdicts, by the names of their files."""
-    listed = pd.DataFrame(verdicts).assign(setup=setup)[["id", "verdict", "evidence", "claim", "setup", *NUMBERS]]
-    claims = listed[listed.id.isin(QUESTIONS) | listed.id.str.match("beats-|adds-to-teacher")]
-    alone = [
-        own | {"dataset": name}
-        for record in verdicts
-        if record["id"] in set(claims.id)
-        for name, own in record["by_set"].items()
-    ]
+    claims = [record for record in verdicts if not is_of_fidelity(record)]
+    by_set = [alone | {"dataset": name} for record in claims for name, alone in record["by_set"].items()]
+    columns = ["id", "verdict", "evidence", "claim", "setup", *NUMBERS]
     return {
-        "claims": claims,
-        "claims_by_set": pd.DataFrame(alone, columns=["id", "dataset", "verdict", "evidence", *NUMBERS]),
-        "fidelity": listed[listed.id.str.startswith("fidelity/")],
+        "claims": pd.DataFrame(claims, columns=columns).assign(setup=setup),
+        "claims_by_set": pd.DataFrame(by_set, columns=["id", "dataset", "verdict", "evidence", *NUMBERS]),
+        "fidelity": pd.DataFrame(filter(is_of_fidelity, verdicts), columns=columns).assign(setup=setup),
     }

@@ -41,6 +41,8 @@ def curves(
     for row, y in zip(axes.T if alone else axes, ys, strict=True):
         for panel, (name, group) in zip(row, groups, strict=True):
             sns.lineplot(group, x=x, y=y, hue=hue, style=hue, dashes=False, errorbar=None, ax=panel, **style)
+            mask = group[group[hue] == "docvxqa"].sort_values(x)  # once more, on top of the others
+            panel.plot(mask[x], mask[y], "-o", color=BLUE, lw=2.5, zorder=5)
             for level, line in group.groupby(hue) if f"{y}_low" in group else []:
                 panel.vlines(
                     line[x], line[f"{y}_low"], line[f"{y}_high"], color=style["palette"][level], alpha=0.6, lw=1
@@ -104,7 +106,10 @@ def forest(differences: pd.DataFrame, label_width: float = 2.2) -> Figure:
                 0.03, place, "not exercised", transform=panel.get_yaxis_transform(), va="center", color=GREY, size=8
             )
         panel.set(
-            xlabel=f"change in {metric}", yticks=range(len(names)), yticklabels=names, ylim=(len(names) - 0.4, -0.6)
+            xlabel=textwrap.fill(f"change in {metric}", 24),
+            yticks=range(len(names)),
+            yticklabels=names,
+            ylim=(len(names) - 0.4, -0.6),
         )
         panel.locator_params(axis="x", nbins=5)
         panel.grid(axis="y", color="#eeeeee")

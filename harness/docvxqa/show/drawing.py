@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
+from docvxqa.data.drawn import font_of
 from PIL import Image, ImageDraw
 from vxqa.grid import Box, Grid
 
@@ -45,6 +46,6 @@ def contact_sheet(pictures: Mapping[str, Image.Image], columns: int = 3) -> Imag
     )
     for index, (title, picture) in enumerate(pictures.items()):
         row, col = divmod(index, columns)
-        ImageDraw.Draw(sheet).text((col * width, row * height + 3), title, "black", font_size=15)
+        ImageDraw.Draw(sheet).text((col * width, row * height + 3), title, "black", font_of(14))
         sheet.paste(picture, (col * width, row * height + 24))
     return sheet

@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from docvxqa.core.variant import named
 from docvxqa.show.drawing import veiled
 from docvxqa.show.style import panels
 from matplotlib.figure import Figure
@@ -48,7 +49,7 @@ def mask_panel(
     batch = judge.prepare([example])
     grid, ((_, kept),) = batch.grids[0], select(batch, explainer.maps(batch), explainer, [selection], rules, judge)
     (answer,) = answer_masked(judge, batch, [(0, kept)], per_pass=1)
-    name = "prior (sees gold)" if name == "prior" else name
+    name = "prior (sees gold)" if name == "prior" else named(name)
     title = f"{name}, {rules.pixel_ratio(kept, grid):.0%} kept\nanswers “{answer}”"
     return title, veiled(example.load_page(), grid, grid.page(kept), example.evidence_boxes)
 

@@ -10,6 +10,7 @@ import matplotlib
 import numpy as np
 import seaborn as sns
 from docvxqa.core.settings import RIVALS
+from docvxqa.core.variant import named
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
@@ -29,13 +30,14 @@ PALETTE = [
     "#332288",
     "#44AA99",
     "#661100",
+    "#AA4499",
 ]
 MARKERS: list[Any] = ["o", "s", "^", "D", "v", "X", "P", "*", "h", "<", ">", "p", "d", (4, 1, 0), (3, 1, 0), (6, 1, 0)]
 MARKERS += [(5, 0, 36), (4, 1, 45), (3, 1, 180)]
 LEGEND_WIDTH = 5.6  # inches, for two columns of names
 SEES_GOLD = "prior (sees the right answer)"
-METHOD_ORDER = ["docvxqa", "raw-attention", "rollout", "grad-cam", "prior", "random", "evidence", "random-anywhere"]
-METHOD_ORDER += RIVALS
+METHOD_ORDER = ["docvxqa", "raw-attention", "rollout", "grad-cam", "prior", "random", *RIVALS]
+METHOD_ORDER += ["evidence", "random-anywhere"]
 
 
 def looks(names: list[Any]) -> dict[str, Any]:
@@ -63,7 +65,7 @@ def one_legend(figure: Figure, names: Callable[[str], str] | None = None) -> Non
     entries: dict[str, Any] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
-        labels = [names(label) if names else SEES_GOLD if label == "prior" else label for label in labels]
+        labels = [names(label) if names else SEES_GOLD if label == "prior" else named(label) for label in labels]
         entries |= dict(zip(labels, handles, strict=True))
         if legend := axes.get_legend():
             legend.remove()

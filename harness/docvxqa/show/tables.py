@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 from docvxqa.analysis.differences import metric_name
+from docvxqa.core.variant import named
 from docvxqa.show.style import SEES_GOLD
 
 
@@ -17,7 +18,11 @@ class Shown:
     @property
     def filled(self) -> pd.DataFrame:
         is_empty = self.table.isna() | self.table.astype(str).eq("")
-        return self.table.loc[:, ~is_empty.all()] if len(self.table) else self.table
+        filled = self.table.loc[:, ~is_empty.all()] if len(self.table) else self.table
+        texts = filled.select_dtypes(exclude=["number", "bool"]).astype(object)
+        return filled.assign(
+            **texts.where(texts.notna(), "").map(lambda cell: named(cell) if isinstance(cell, str) else cell)
+        )
 
     def options(self) -> dict:
         return {"index": False, "na_rep": "", "float_format": f"{{:.{self.digits}f}}".format}

@@ -1,69 +1,89 @@
-"""Our code's part in the names of stored work. It is coarse, so that it cannot miss anything.
-
-All of `vxqa` counts, and all of this package and of the modules beside the notebooks, but for what only judges, draws
-or reports. Comments, docstrings and layout do not count.
-"""
+"""The code's part in the names of stored work. Comments, docstrings and layout do not count."""
 
 import ast
-from functools import cache, lru_cache
+import hashlib
+import os
+from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 import vxqa
 from docvxqa.core.errors import StudyError
 from docvxqa.core.folders import PACKAGE
-from docvxqa.store.contents import remembered
 from docvxqa.store.files import fingerprint
 
-LIBRARY = Path(vxqa.__file__).parent
-IN_NO_STAGE = {"commands", "explaining", "teaching", "template", "cli.py", "run_audit.py", ".ipynb_checkpoints"}
-AFTER_MEASURING = {"analysis", "show", "report", "audit", "paper_claims.py", "training_figures.py"}
 DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
+NOT_CODE = {"outputs", "before-update", "template", "__pycache__"}
+ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
 
 
-@lru_cache(maxsize=1024)
-def bare(source: str | bytes) -> str:
-    """The code without comments and layout, and without docstrings unless it reads them."""
-    tree = ast.parse(source)
-    if "__doc__" not in str(source):
-        for node in ast.walk(tree):
-            if isinstance(node, DOCUMENTED) and ast.get_docstring(node) is not None:
-                node.body = node.body[1:] or [ast.Pass()]
-    return ast.unparse(tree)
+def python_files(root: Path) -> Iterator[Path]:
+    for folder, inner, names in os.walk(root):
+        is_environment = ENVIRONMENT_MARKS & {*inner, *names}
+        inner[:] = [name for name in sorted(inner) if not (is_environment or name in NOT_CODE or name[0] == ".")]
+        yield from (Path(folder, name) for name in sorted(names) if name.endswith(".py"))
 
 
-def file_code_hash(path: Path) -> str:
-    try:
-        return remembered([path], "code", lambda: fingerprint(bare(path.read_bytes())))
-    except SyntaxError as error:
-        raise StudyError(f"{path}, line {error.lineno}: {error.msg}. Mend it.") from error
+def package_files() -> dict[str, Path]:
+    """By the names of their modules."""
+    files = [(folder, path) for folder in (Path(vxqa.__file__).parent, PACKAGE) for path in python_files(folder)]
+    parts = {path: path.relative_to(folder.parent).with_suffix("").parts for folder, path in files}
+    return {".".join(names).removesuffix(".__init__"): path for path, names in parts.items()}
 
 
-def code_hashes(*folders: Path, measuring: bool) -> dict[str, str]:
-    """By names that do not say where the folders lie."""
-    left_out = IN_NO_STAGE | AFTER_MEASURING if measuring else IN_NO_STAGE
-    names = {path.relative_to(folder.parent): path for folder in folders for path in sorted(folder.rglob("*.py"))}
-    return {name.as_posix(): file_code_hash(path) for name, path in names.items() if not left_out & set(name.parts)}
+# Results come from the modules in memory, so their names must come from the files as they were on import.
+FILES = package_files()
+AS_IMPORTED = {module: path.read_bytes() for module, path in FILES.items()}
 
 
 @cache
-def as_loaded(*folders: Path) -> dict[str, str]:
-    """Names come from files, and results from the modules in memory. So a process goes on with the first names."""
-    return code_hashes(*folders, measuring=True)
+def parsed(source: bytes) -> tuple[str, set[str]]:
+    """A hash of the bare code, and all that it imports."""
+    tree, imported = ast.parse(source), set()
+    for node in ast.walk(tree):
+        if isinstance(node, DOCUMENTED) and ast.get_docstring(node) is not None:
+            node.body = node.body[1:]
+        elif isinstance(node, ast.Import):
+            imported |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            imported |= {str(node.module), *(f"{node.module}.{alias.name}" for alias in node.names)}
+    return fingerprint(ast.unparse(tree)), imported
 
 
-def package_hash() -> str:
-    return fingerprint(as_loaded(LIBRARY, PACKAGE))
+def imported_by(module: str) -> list[str]:
+    """A module of the package, and every other that it imports, however indirectly."""
+    found = [module]
+    for name in found:
+        found += sorted(parsed(AS_IMPORTED[name])[1] & AS_IMPORTED.keys() - set(found))
+    return found
 
 
-def folder_hash(folder: Path) -> str:
-    return fingerprint(code_hashes(folder, measuring=True))
+@cache
+def code_hash(module: str) -> str:
+    return fingerprint({name: parsed(AS_IMPORTED[name])[0] for name in imported_by(module)})
 
 
-def refuse_edited_code(*folders: Path) -> None:
-    """A module may be loaded only after its edit. Its results must not be stored under the name from before."""
-    folders = folders or (LIBRARY, PACKAGE)
-    for name, _ in sorted(as_loaded(*folders).items() ^ code_hashes(*folders, measuring=True).items()):
-        raise StudyError(
-            f"{name} was changed while the study was running. Run the same command again, or restart the notebook's "
-            "kernel: finished work is kept."
-        )
+def refuse_edited_code() -> None:
+    """A module may be imported only after its edit. Its results must not be stored under the name from before."""
+    for module, path in FILES.items():
+        if path.read_bytes() != AS_IMPORTED[module]:
+            raise StudyError(
+                f"{path} was changed while the study was running. Run the same command again, or restart the "
+                "notebook's kernel: finished work is kept."
+            )
+
+
+def short_hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def study_code(root: Path, out: Path) -> dict[str, str]:
+    """A hash of each Python file under the study's folder, but for the package's own and those among the results."""
+    packaged = {path.resolve() for path in FILES.values()}
+    paths = [path for path in python_files(root) if path.resolve() not in packaged]
+    paths = [path for path in paths if root / out == root or not path.is_relative_to(root / out)]
+    return {path.relative_to(root).as_posix(): short_hash(path.read_bytes()) for path in paths}
+
+
+def package_code() -> dict[str, str]:
+    return {module.replace(".", "/") + ".py": short_hash(source) for module, source in AS_IMPORTED.items()}

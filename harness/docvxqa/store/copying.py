@@ -1,7 +1,10 @@
 """`docvxqa init`: copies the study into a folder, or brings such a folder up to this version."""
 
+import posixpath
+import re
 import shlex
 import sys
+from collections.abc import Container
 from itertools import count
 from pathlib import Path
 
@@ -9,8 +12,20 @@ from docvxqa.core.errors import StudyError
 from docvxqa.core.folders import VERSION, is_checkout, template_root
 from docvxqa.store.files import atomic
 
-COPIED = ("notebooks", "params", "samples")
+COPIED = ("notebooks", "params", "samples", "docs")
+LINK = re.compile(r"\[((?:[^\[\]]|\[[^\]]*\])*)\]\((?!https:)([^)#\s]+)[^)\s]*\)")
+PICTURE = re.compile(r'<img src="([^"]+)"[^>]*>')
 SET_ASIDE = "before-update"
+
+
+def without_dead_links(name: str, text: str, shipped: Container[str]) -> str:
+    """The references' notebooks and charts are too large for the package, so a link to one becomes plain text."""
+
+    def exists(target: str) -> bool:
+        return posixpath.normpath(posixpath.join(posixpath.dirname(name), target)) in shipped
+
+    text = PICTURE.sub(lambda found: found[0] if exists(found[1]) else "", text)
+    return LINK.sub(lambda found: found[0] if exists(found[2]) else found[1], text)
 
 
 def shipped_files() -> dict[str, bytes]:
@@ -21,6 +36,8 @@ def shipped_files() -> dict[str, bytes]:
     python = shlex.quote(sys.executable).replace("$", "$$").replace("#", r"\#")
     environment = f"# The environment that docvxqa is installed in.\nPYTHON := {python}\nREADY :=\n"
     files = {name: (template_root() / name).read_bytes() for name in names if (template_root() / name).is_file()}
+    for name in [*(name for name in files if name.endswith(".md")), "notebooks/00_index.ipynb"]:
+        files[name] = without_dead_links(name, files[name].decode(), files).encode()
     return {"environment.mk": environment.encode()} | files
 
 
@@ -45,7 +62,7 @@ def update_folder(folder: Path) -> Path | None:
     files = shipped_files()
     present = [name for name in files if (folder / name).is_file()]
     differing = [name for name in present if (folder / name).read_bytes() != files[name]]
-    aside = next(path for number in count(1) if not (path := folder / SET_ASIDE / str(number)).exists())
+    aside = next(folder / SET_ASIDE / str(n) for n in count(1) if not (folder / SET_ASIDE / str(n)).exists())
     write_files(aside, {name: (folder / name).read_bytes() for name in differing})
     write_files(folder, files)
     return aside if differing else None

@@ -1,17 +1,20 @@
 """What all stored files share: they are written whole or not at all, carry a version, and are known by hash."""
 
+import errno
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from docvxqa.core.errors import StudyError
+from filelock import BaseFileLock, FileLock, SoftFileLease, Timeout
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 UNFINISHED = ".unfinished"
+LEASE = 60  # seconds
 
 
 @contextmanager
@@ -26,6 +29,30 @@ def atomic(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def acquire(lock: BaseFileLock, waiting: Callable[[], None]) -> BaseFileLock:
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        waiting()
+        lock.acquire()
+    return lock
+
+
+@contextmanager
+def locked(path: Path, waiting: Callable[[], None] = lambda: None) -> Iterator[None]:
+    """Without `flock`, the lock is a lease, which runs out if its holder dies, even on another machine."""
+    try:
+        lock = acquire(FileLock(path, fallback_to_soft=False), waiting)
+    except OSError as error:
+        if error.errno != errno.ENOSYS:
+            raise
+        lock = acquire(SoftFileLease(path.with_suffix(".lease"), lease_duration=LEASE), waiting)
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def write_bytes(path: Path, content: bytes) -> None:

@@ -1,4 +1,4 @@
-"""Remembers a model's slow passes by their content, so that none is made twice."""
+"""Remembers a model's slow passes, by its weights as they are in memory and by what it is given."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -6,9 +6,9 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import torch
 from docvxqa.store.files import fingerprint
-from docvxqa.store.tensors import Tensors, checksum, load_if_sound, save_tensors
+from docvxqa.store.tensors import Tensors, load_if_sound, quick_hash, save_tensors
+from torch import Tensor, nn
 
 IN_MEMORY = 64  # entries kept when there is no folder
 remembering = ContextVar("remembering", default=True)
@@ -26,13 +26,9 @@ def forgetting() -> Iterator[None]:
 
 @dataclass
 class Memo:
-    model: str  # names the weights, their precision and the code that runs them
+    code: str  # names what else the results depend on
     folder: Path | None
     recent: dict[str, Tensors] = field(default_factory=dict)
-
-    def key(self, inputs: Tensors, *words: str) -> str:
-        on_cpu = {name: tensor.cpu().contiguous() for name, tensor in inputs.items()}
-        return fingerprint(self.model, checksum(on_cpu), [list(tensor.shape) for tensor in inputs.values()], words)
 
     def recall(self, key: str) -> Tensors | None:
         if self.folder is None:
@@ -46,15 +42,17 @@ class Memo:
         else:
             save_tensors(self.folder / key[:2] / f"{key}.safetensors", result)
 
-    def many(self, compute: Callable[[list[int]], Sequence[Tensors]], keys: Sequence[str]) -> list[Tensors]:
-        """`compute` gets the places of the keys that are new, all at once."""
+    def many(self, compute: Callable[[list[int]], Sequence[Tensors]], names: Sequence[object]) -> list[Tensors]:
+        """`compute` gets the places of the names that are new, all at once."""
+        keys = [fingerprint(self.code, name) for name in names]
         places = {key: place for place, key in enumerate(keys)}
-        known = {key: found for key in places if remembering.get() and (found := self.recall(key))}
-        if new := [key for key in places if key not in known]:
-            for key, result in zip(new, compute([places[key] for key in new]), strict=True):
-                self.store(key, known.setdefault(key, result))
-        return [known[key] for key in keys]
+        known = {key: self.recall(key) if remembering.get() else None for key in places}
+        new = [key for key in places if not known[key]]
+        for key, result in zip(new, compute([places[key] for key in new]) if new else [], strict=True):
+            known[key] = result
+            self.store(key, result)
+        return [known[key] or {} for key in keys]
 
-    def __call__(self, compute: Callable[[], Tensors], picture: torch.Tensor, *words: str) -> Tensors:
-        (result,) = self.many(lambda _: [compute()], [self.key({"picture": picture}, *words)])
+    def __call__(self, compute: Callable[[], Tensors], model: nn.Module, picture: Tensor, *words: str) -> Tensors:
+        (result,) = self.many(lambda _: [compute()], [[quick_hash([*model.parameters(), picture]), words]])
         return {name: tensor.to(picture.device) for name, tensor in result.items()}

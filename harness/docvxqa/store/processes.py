@@ -5,7 +5,6 @@ torch and accelerate take seconds to import, so they wait until they are needed.
 
 import multiprocessing
 import os
-import resource
 import sys
 import threading
 from collections.abc import Iterable, Iterator, Sequence
@@ -29,7 +28,7 @@ launching = ContextVar("launching", default=False)
 
 @contextmanager
 def as_launcher() -> Iterator[None]:
-    """A launcher's kernel takes its place in the group of processes, and holds its GPU. So it does neither itself."""
+    """The launcher joins no group of processes and takes no GPU, because the kernel that it starts does both."""
     token = launching.set(True)
     try:
         yield
@@ -123,14 +122,6 @@ def progress(items: Iterable[Item], label: str, **options: Any) -> Iterable[Item
     return tqdm(
         items, label, file=sys.__stderr__, leave=False, delay=2, mininterval=interval, disable=silent, **options
     )
-
-
-def peak_memory() -> tuple[int, int]:
-    """This process's peaks so far, in bytes: main memory, and the GPU's."""
-    import torch
-
-    main = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return main, torch.cuda.max_memory_reserved() if torch.cuda.is_available() else 0
 
 
 def chunks(items: Sequence[Item], size: int) -> list[list[Item]]:

@@ -12,12 +12,14 @@ from itertools import starmap
 from pathlib import Path
 from typing import Any
 
+from docvxqa.core.data_sets import DATA_SETS
 from docvxqa.core.errors import StudyError
 from docvxqa.core.folders import shipped_run, study_root, template_root
-from docvxqa.core.recipe import EVALUATION_ONLY, stored_recipe
-from docvxqa.core.settings import DATA_SETS, Settings, SplitSizes
+from docvxqa.core.recipe import EVALUATION_ONLY, STORED_VARIANTS, stored_recipe
+from docvxqa.core.settings import SetSettings, Settings
 from docvxqa.store.notes import read_notes
-from docvxqa.store.yaml_text import BLANK, parse_yaml
+from docvxqa.store.user_code import refuse_unnamed_head
+from docvxqa.store.yaml_text import BLANK, parse_yaml, read_yaml
 from pydantic import BaseModel, ValidationError
 
 
@@ -57,6 +59,16 @@ def parent_in(values: dict[str, Any]) -> str | None:
     return None if parent is None or parent is BLANK else str(parent)
 
 
+def upgraded(settings: dict[str, Any]) -> dict[str, Any]:
+    """Up to format version 4, a random head took `cold_lr`, if there was one, and a warm start could be turned off."""
+    if settings.get("train.cold_lr") not in (None, BLANK):
+        settings["train.head_lr"] = settings["train.cold_lr"]
+    turned_off = [
+        f"recipe.{name}" for name in STORED_VARIANTS if str(settings.get(f"recipe.{name}")).lower() == "false"
+    ]
+    return {key: value for key, value in settings.items() if key not in ("train.cold_lr", *turned_off)}
+
+
 def read_profile(name: str, children: Sequence[str] = ()) -> dict[str, Any]:
     folder = (study_root() or template_root()) / "params"
     known = sorted(path.stem for path in folder.glob("*.yaml"))
@@ -64,14 +76,15 @@ def read_profile(name: str, children: Sequence[str] = ()) -> dict[str, Any]:
         raise StudyError(f"There is no profile {name!r} in params/. Choose one of {', '.join(known)}.")
     if name in children:
         raise StudyError(f"Profile {name!r} extends itself. Remove one `extends` line.")
-    values = parse_yaml((folder / f"{name}.yaml").read_bytes(), f"params/{name}.yaml")
+    values = read_yaml(folder / f"{name}.yaml")
     if not isinstance(values, dict):
         raise StudyError(f"params/{name}.yaml must hold `key: value` lines. Compare it with params/smoke.yaml.")
     parent = parent_in(values)
     settings = list(dotted(values)) if values else []
     if twice := [key for key, count in Counter(key for key, _ in settings).items() if count > 1]:
         raise StudyError(f"params/{name}.yaml sets {twice[0]} twice. Keep one.")
-    return reduce(merged, starmap(nested, settings), read_profile(parent, [*children, name]) if parent else {})
+    inherited = read_profile(parent, [*children, name]) if parent else {}
+    return reduce(merged, starmap(nested, upgraded(dict(settings)).items()), inherited)
 
 
 def split_overrides(text: str) -> list[str]:
@@ -110,7 +123,7 @@ def setting_names(model: type[BaseModel] = Settings, prefix: str = "") -> Iterat
         if isinstance(field.default, BaseModel):
             yield from setting_names(type(field.default), f"{prefix}{name}.")
         elif name == "sets":
-            yield from (f"data.sets.{set_}.{split}" for set_ in DATA_SETS for split in SplitSizes.model_fields)
+            yield from (f"data.sets.{set_}.{split}" for set_ in DATA_SETS for split in SetSettings.model_fields)
 
 
 def explain_fault(error: ValidationError) -> str:
@@ -120,7 +133,12 @@ def explain_fault(error: ValidationError) -> str:
         while isinstance(fault["input"], dict) and fault["input"]:
             part, fault["input"] = next(iter(fault["input"].items()))
             key += f".{part}"
-        if (letter := key.removeprefix("recipe.")) in ("gamma", "beta", "γ", "β"):
+        letter = key.removeprefix("recipe.")
+        if letter in STORED_VARIANTS:
+            return (
+                f"The warm start is gone, and {key} with it. Leave it out. SET=run=<file> evaluates a run that had it."
+            )
+        if letter in ("gamma", "beta", "γ", "β"):
             return (
                 f"Setting {key!r} could mean recipe.prior_weight or recipe.minimality_weight, because the paper and "
                 f"its code give {letter} to opposite terms. Set one of those two."
@@ -136,9 +154,10 @@ def explain_fault(error: ValidationError) -> str:
 def inherited_run(profile: str) -> Path | None:
     """A profile's shipped run, or that of the profile that it extends."""
     while not shipped_run(profile).exists():
-        source = (study_root() or template_root()) / "params" / f"{profile}.yaml"
-        if not (profile := parent_in(parse_yaml(source.read_bytes(), source)) or ""):
+        parent = parent_in(read_yaml((study_root() or template_root()) / "params" / f"{profile}.yaml"))
+        if parent is None:
             return None
+        profile = parent
     return shipped_run(profile)
 
 
@@ -147,10 +166,12 @@ def with_given_run(values: dict[str, Any], profile: str, overrides: dict[str, An
     path = inherited_run(profile) if values["run"] == "shipped" else Path(str(values["run"])).expanduser()
     if path is None:
         raise StudyError("No run is shipped for this profile. Set run to a file from a stage's runs/ folder.")
-    if "recipe" not in (notes := read_notes(path)):
+    notes = read_notes(path)
+    if "recipe" not in notes:
         raise StudyError(f"{path} is not a trained run. Set run to shipped, or to a file from a stage's runs/ folder.")
     stored, asked = stored_recipe(notes["recipe"]), values.get("recipe", {})
-    if fixed := set(asked) - set(EVALUATION_ONLY):
+    refuse_unnamed_head(stored.head, asked.get("head"), path)
+    if fixed := set(asked) - {*EVALUATION_ONLY, "head"}:
         raise StudyError(f"recipe.{min(fixed)} acts in training, and a given run is not trained. Leave it out.")
     reader = {name: notes["reader"].get(name) for name in ("kind", "model", "max_patches", "weights")}
     # A profile names a reader of its own, which gives way to a file's. The shipped run is meant for that very reader.
@@ -165,11 +186,11 @@ def with_given_run(values: dict[str, Any], profile: str, overrides: dict[str, An
     return merged(values, brought | {"run": str(path)})
 
 
-def load_settings(profile: str = "mini", overrides: Sequence[str] = ()) -> Settings:
-    own, given = read_profile(profile), list(map(parse_override, overrides))
-    if reduce(merged, given, own).get("checkpoint"):
-        own = merged(own, {"reader": {"bf16": False}})  # the authors evaluate their weights in fp32
-    values = reduce(merged, given, own)
+def load_settings(profile: str = "main", overrides: Sequence[str] = ()) -> Settings:
+    of_profile, given = read_profile(profile), list(map(parse_override, overrides))
+    values = reduce(merged, given, of_profile)
+    if values.get("checkpoint") or values.get("recipe", {}).get("name") == "released":
+        values = reduce(merged, [{"reader": {"bf16": False}}, *given], of_profile)  # the authors' scripts use fp32
     if values.get("run"):
         values = with_given_run(values, profile, reduce(merged, given, {}))
     try:

@@ -20,9 +20,14 @@ RENAMED_ARMS = {  # before format version 4, an arm had the name of the switch t
 }
 
 
-def write_rows(path: Path, rows: pd.DataFrame) -> None:
-    stored = rows.reset_index(drop=True)
-    stored.attrs = {"format_version": FORMAT_VERSION}
+def under_name(rows: pd.DataFrame, variant: str) -> pd.DataFrame:
+    return rows.replace({"method": {"docvxqa": variant}}) if variant and "method" in rows else rows
+
+
+def write_rows(path: Path, rows: pd.DataFrame, variant: str = "") -> None:
+    """A mask that is not the paper's is stored under its own name, and read back in the role of `docvxqa`."""
+    stored = under_name(rows, variant).reset_index(drop=True)
+    stored.attrs = {"format_version": FORMAT_VERSION} | ({"variant": variant} if variant else {})
     with atomic(path) as scratch:
         stored.to_parquet(scratch, compression="zstd", write_page_checksum=True)
 
@@ -32,7 +37,10 @@ def read_rows(path: Path) -> pd.DataFrame:
         rows = pd.read_parquet(path, page_checksum_verification=True)
     except (OSError, pyarrow.ArrowException) as error:
         raise StudyError(f"{path} is missing or damaged ({first_line(error)}). Run its stage again.") from error
-    check_version(version := rows.attrs.pop("format_version", None), path)
+    version, variant = rows.attrs.pop("format_version", None), rows.attrs.pop("variant", "")
+    check_version(version, path)
+    if variant:
+        rows = rows.replace({"method": {variant: "docvxqa"}})
     if version == 1 and "setting" in rows:  # these had their numbers in the text alone
         numbers = {name: rows.setting.str.extract(rf"(?:^| ){name}=(\S+)")[0].astype(float) for name in SELECTION}
         rows = rows.assign(**numbers, arm=rows.get("arm", ""))
@@ -42,6 +50,8 @@ def read_rows(path: Path) -> pd.DataFrame:
         for old, new in RENAMED_ARMS.items():
             rows.loc[rows.arm == old, "setting"] = rows.setting.str.replace(f"arm={old} ", f"arm={new} ")
         rows["arm"] = rows.arm.replace(RENAMED_ARMS)
+    if version < 5 and "method" in rows:  # only one method is known to have had the authors' rule
+        rows["box_rule"] = rows.method.eq("released-boxes").map({True: "attention", False: ""})
     return rows
 
 

@@ -3,11 +3,12 @@
 import hashlib
 import json
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
+import xxhash
 from docvxqa.core.errors import StudyError, first_line
 from docvxqa.store.files import FORMAT_VERSION, atomic, check_version
 from safetensors import SafetensorError, safe_open
@@ -25,6 +26,15 @@ def checksum(tensors: Mapping[str, torch.Tensor], notes: str = "") -> str:
     for name in sorted(tensors):
         digest.update(name.encode())
         digest.update(tensors[name].flatten().view(torch.uint8).numpy().data)
+    return digest.hexdigest()
+
+
+def quick_hash(tensors: Iterable[torch.Tensor]) -> str:
+    """Of tensors as they are in memory. It is fast enough to be taken of a model's weights at every use."""
+    digest = xxhash.xxh3_128()
+    for tensor in tensors:
+        digest.update(f"{tensor.shape} {tensor.dtype}".encode())
+        digest.update(tensor.detach().cpu().contiguous().flatten().view(torch.uint8).numpy())
     return digest.hexdigest()
 
 

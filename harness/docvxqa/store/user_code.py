@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from docvxqa.core.errors import StudyError, first_line
-from docvxqa.core.folders import PACKAGE, find_root
+from docvxqa.core.folders import find_root
 
 
 @contextmanager
@@ -25,7 +25,7 @@ def blaming(what: str) -> Iterator[None]:
 
 
 def user_file(setting: str) -> Path:
-    root = PACKAGE.parent if setting.startswith("docvxqa.") else find_root()  # the showcase's source is ours
+    root = find_root()
     stem = root.joinpath(*setting.split(":")[0].split("."))
     for path in (stem / "__init__.py", stem.with_suffix(".py")):
         if path.is_file():
@@ -35,18 +35,26 @@ def user_file(setting: str) -> Path:
 
 def user_object(setting: str) -> Any:
     (module, name), path = setting.split(":"), user_file(setting)
-    if (root := str(find_root())) not in sys.path:
-        sys.path.insert(0, root)
+    if str(find_root()) not in sys.path:
+        sys.path.insert(0, str(find_root()))
     with blaming(f"Importing {module}"):
         loaded = importlib.import_module(module)
     if Path(loaded.__file__ or "").resolve() != path.resolve():
         raise StudyError(f"Python has another module named {module}. Rename your file.")
-    if not callable(found := getattr(loaded, name, None)):
+    found = getattr(loaded, name, None)
+    if not callable(found):
         raise StudyError(f"{path} has no function or class {name}. Check the name in {setting}.")
     return found
 
 
 def cache_key(setting: str) -> str | None:
-    """A user who gives an explainer one answers for changing it. Any other explainer runs each time."""
+    """A user who gives their code one answers for changing it. Any other code of theirs runs each time."""
     key = getattr(user_object(setting), "cache_key", None)
     return None if key is None else f"{setting} {key}"
+
+
+def refuse_unnamed_head(stored: str | None, named: str | None, run: Path) -> None:
+    """A file must not decide which code is imported."""
+    if stored != named:
+        remedy = f"If you trust that code, name it: recipe.head={stored}" if stored else "Leave out recipe.head."
+        raise StudyError(f"The run {run} has the head {stored or 'of the paper'}. {remedy}")

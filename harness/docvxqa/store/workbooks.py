@@ -12,6 +12,7 @@ from docvxqa.core.errors import StudyError, first_line
 from openpyxl.cell.read_only import EMPTY_CELL
 
 MOST_BYTES = 200_000_000  # once it is unpacked
+MOST_COLUMNS = 100  # a format alone can stand in column 16,384, and each line would be padded to there
 Cells = list[tuple[int, tuple[Any, ...]]]  # each line that has any, with its number
 
 
@@ -19,7 +20,7 @@ def sheets_of(path: Path, formulas: bool) -> Iterator[tuple[str, Cells]]:
     with closing(openpyxl.load_workbook(path, read_only=True, data_only=not formulas)) as book:
         for sheet in book.worksheets:
             sheet.reset_dimensions()  # some programs note a wrong size
-            lines = enumerate(sheet.iter_rows(), 1)
+            lines = enumerate(sheet.iter_rows(max_col=MOST_COLUMNS), 1)
             yield sheet.title, [(n, line) for n, line in lines if any(cell.value is not None for cell in line)]
 
 

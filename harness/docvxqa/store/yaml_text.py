@@ -1,6 +1,7 @@
 """YAML as people type it. What could mean two things is refused."""
 
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -65,3 +66,8 @@ def parse_yaml(text: str | bytes, source: object) -> Any:
         raise StudyError(f"{source}{line}: {error.problem}. Mend the YAML there.") from error
     except yaml.YAMLError as error:
         raise StudyError(f"{source} is not UTF-8 text. Save it as UTF-8.") from error
+
+
+def read_yaml(path: Path) -> Any:
+    with path.open("rb") as file:
+        return parse_yaml(file.read(MOST_BYTES + 1), f"params/{path.name}")

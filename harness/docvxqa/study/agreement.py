@@ -1,43 +1,64 @@
 """Does a run agree with the committed reference? Only a comparison that was made can say yes."""
 
+import json
 import math
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from docvxqa.core.columns import ARM, METRICS
-from docvxqa.core.settings import CHANGES_NO_RESULT, SHAPES_NO_RUN, Settings
+from docvxqa.core.columns import ARM, COLUMNS, METRICS
+from docvxqa.core.folders import study_root
+from docvxqa.core.recipe import stored_variant
+from docvxqa.core.settings import SHAPES_NO_RUN
 from docvxqa.store.files import fingerprint
 from docvxqa.store.rows import read_rows
-from docvxqa.study.plan import read_manifest, read_verdicts
+from docvxqa.study.plan import read_manifest, read_verdicts, stored_settings
 
+SUMMARIES = "params/references"
 TOLERANCE = 0.05  # in the mean of a method that has no training and no seed, on the same questions
 SAME_ANSWERS = 0.9  # rounding flips a few close answers, and another model far more
 UNTRAINED = ("unmasked-base", "raw-attention", "rollout", "grad-cam", "prior")
 
 
-def section_of(manifest: dict[str, Any], name: str) -> dict[str, Any]:
-    """One section of a run's settings. A setting that is newer than the manifest counts as its default."""
-    return Settings().model_dump(mode="json")[name] | manifest["settings"][name]
+@dataclass(frozen=True)
+class Result:
+    manifest: dict[str, Any]
+    verdicts: list[dict[str, Any]]
+    rows: Path | None
+
+
+def result_in(folder: Path) -> Result | None:
+    manifest = read_manifest(folder)
+    return Result(manifest, read_verdicts(folder), folder / "rows.parquet") if manifest else None
+
+
+def published(reference: Path) -> Result | None:
+    """A stage of a reference. A folder made by `docvxqa init` has only the summary, with Table 1's rows."""
+    root = study_root()
+    if reference.exists() or root is None or not reference.is_relative_to(root / "outputs/reference"):
+        return result_in(reference)
+    profile, _, stage = reference.relative_to(root / "outputs/reference").as_posix().partition("/")
+    path = root / SUMMARIES / f"{profile}.json"
+    summary = json.loads(path.read_bytes()) if path.exists() else {}
+    if stage not in summary.get("stages", {}):
+        return None
+    verdicts = [record for record in summary["verdicts"].values() if record["stage"] == stage]
+    rows = path.with_suffix(".parquet") if stage == "table1" else None
+    return Result(summary["stages"][stage] | {"published": {}}, verdicts, rows)
 
 
 def set_up_of(manifest: dict[str, Any]) -> tuple:
-    recipe, prior, reader = (section_of(manifest, name) for name in ("recipe", "prior", "reader"))
-    return recipe | {"warm_start": None}, prior, reader | dict.fromkeys(["bf16", *CHANGES_NO_RESULT["reader"]])
+    settings = stored_settings(manifest)
+    return settings.recipe, settings.prior, settings.reader.model_dump(exclude={"bf16", "gradient_checkpointing"})
 
 
 def training_of(manifest: dict[str, Any]) -> tuple:
-    """What shapes each trained run. Which other runs were made beside it does not."""
-    settings = manifest["settings"]
-    warm = settings["recipe"].get("warm_start", False)  # not the default: runs older than it started cold
-    ignored = SHAPES_NO_RUN | (set() if warm else {"warm_steps", "warm_lr"})
-    training = {name: value for name, value in section_of(manifest, "train").items() if name not in ignored}
-    # By their sizes, since the way in which questions are hashed differs between releases.
-    sizes = {
-        name: [own["train"], own["validation"]] for name, own in settings["data"]["sets"].items() if own["train"] != 0
-    }
-    sizes["cap"] = settings["data"].get("questions")
-    return training, warm, settings["checkpoint"], manifest["models"].get("run"), sizes
+    """What shapes each trained run. The questions count by their numbers, since releases hash them differently."""
+    settings, variant = stored_settings(manifest), stored_variant(manifest, manifest["settings"]["recipe"])
+    training = settings.train.model_dump(exclude={*SHAPES_NO_RUN, "warm_steps", "warm_lr"})
+    sizes = {name: (size.train, size.validation) for name, size in settings.data.sets.items() if size.train != 0}
+    return training, variant, settings.checkpoint, manifest["models"].get("run"), sizes, settings.data.questions
 
 
 def without_answers(rows: pd.DataFrame) -> pd.DataFrame:
@@ -58,9 +79,10 @@ def deciders(record: dict[str, Any]) -> set[str]:
     return {difference["comparison"] for difference in record["differences"] if difference["decides"]}
 
 
-def by_claims(folder: Path, reference: Path) -> dict[str, str]:
-    now, then = ({r["id"]: r for r in read_verdicts(stage) if r["effect"]} for stage in (folder, reference))
-    if not (both := [name for name in now if name in then and deciders(now[name]) == deciders(then[name])]):
+def by_claims(ours: Result, theirs: Result) -> dict[str, str]:
+    now, then = ({record["id"]: record for record in run.verdicts if record["effect"]} for run in (ours, theirs))
+    both = [name for name in now if name in then and deciders(now[name]) == deciders(then[name])]
+    if not both:
         return {"agrees": "not compared: the two runs have no measured claim in common"}
     moved = [f"{n} ({now[n]['effect']}, was {then[n]['effect']})" for n in both if has_moved(now[n], then[n])]
     other = [
@@ -92,14 +114,15 @@ def largest_shift(both: pd.DataFrame) -> float:
 
 def agreement(folder: Path, reference: Path) -> dict[str, str]:
     """Of one stage."""
-    ours, theirs = read_manifest(folder), read_manifest(reference)
-    if ours is None or theirs is None:
-        return {"agrees": f"not compared: {'there is no reference' if ours else 'it has not run'}"}
+    result, reference_result = result_in(folder), published(reference)
+    if result is None or reference_result is None:
+        return {"agrees": f"not compared: {'there is no reference' if result else 'it has not run'}"}
+    ours, theirs = result.manifest, reference_result.manifest
     if (ours["key"], ours["finished"]) == (theirs["key"], theirs["finished"]):
         return {"agrees": "not compared: this run is the reference"}
     if set_up_of(ours) != set_up_of(theirs):
         return {"agrees": "not compared: another recipe, model or prior"}
-    now, then = (read_rows(stage / "rows.parquet") for stage in (folder, reference))
+    now, then = (read_rows(r.rows) if r.rows else pd.DataFrame(columns=COLUMNS) for r in (result, reference_result))
     now = without_answers(now) if "published" in theirs else now
     both = now.merge(then, on=[*ARM, "seed", "question_id"], suffixes=("", "_then"))
     if ours["models"].get("run") in theirs["outputs"].values():
@@ -107,13 +130,14 @@ def agreement(folder: Path, reference: Path) -> dict[str, str]:
     elif training_of(ours) != training_of(theirs):
         both = both[both.method.isin(UNTRAINED)]
         found = {"agrees": "not compared: it was trained differently"}
-    elif not set(now.dataset) <= set(then.dataset):
+    elif not set(now.dataset) <= set(theirs["settings"]["data"]["sets"]):
         found = {"agrees": "not compared: other data sets"}
     else:
-        found = by_claims(folder, reference)
+        found = by_claims(result, reference_result)
     if len(both):
         found["same answer, same seed"] = f"{(both.prediction == both.prediction_then).mean():.1%}"
     same_precision = ours["settings"]["reader"]["bf16"] == theirs["settings"]["reader"]["bf16"]  # else answers flip
-    if same_precision and (shift := largest_shift(both[both.method.isin(UNTRAINED)])) > TOLERANCE:
+    shift = largest_shift(both[both.method.isin(UNTRAINED)]) if same_precision and len(both) else 0
+    if shift > TOLERANCE:
         found["agrees"] = f"no: the mean of a method without training moved by {shift:.2f}"
     return found

@@ -11,7 +11,7 @@ from queue import Empty
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from docvxqa.core.errors import StudyError, first_line
+from docvxqa.core.errors import NotMeasured, StudyError, first_line
 from jupyter_client.blocking.client import BlockingKernelClient
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
@@ -87,6 +87,8 @@ class Kernel:
 
 
 def failure(name: str, message: str, traceback: list[str], code: str) -> Exception:
+    if name == "NotMeasured":
+        return NotMeasured(message)
     if line := in_one_line(name, message):
         return StudyError(line)
     return RuntimeError(f"This cell failed:\n{code}\n" + re.sub(r"\x1b\[[\d;]*m", "", "\n".join(traceback)))

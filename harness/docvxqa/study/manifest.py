@@ -11,7 +11,7 @@ from typing import Any
 
 from docvxqa.core.folders import PACKAGE
 from docvxqa.store.files import FORMAT_VERSION, file_hash, fingerprint, write_json
-from docvxqa.study.labels import describe_setup, is_paper_setup
+from docvxqa.study.labels import describe_setup, is_paper_setup, variant_of
 from docvxqa.study.plan import MANIFEST, Plan
 from docvxqa.study.stages import Stage
 from docvxqa.study.work_log import WorkLog
@@ -57,7 +57,8 @@ def provenance(plan: Plan, stage: Stage) -> dict[str, Any]:
         "format_version": FORMAT_VERSION,
         "stage": stage.name,
         "key": fingerprint(ingredients),
-        "setup": describe_setup(plan),
+        "setup": describe_setup(plan, stage=stage),
+        "variant": variant_of(plan, stage),
         "papers_setup": is_paper_setup(plan),
         "settings": recorded_settings(plan),
         "code": {"commit": commit(), "hash": fingerprint(ingredients["code"])},

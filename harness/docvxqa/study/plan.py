@@ -11,25 +11,26 @@ from typing import Any
 from docvxqa.core.errors import StudyError
 from docvxqa.core.folders import PACKAGE
 from docvxqa.core.recipe import stored_recipe
-from docvxqa.core.settings import CHANGES_NO_RESULT, Settings
+from docvxqa.core.settings import Settings
 from docvxqa.data.catalogue import Data, load_data
 from docvxqa.data.fingerprints import examples_fingerprint
 from docvxqa.models.finding import header_font, locate
-from docvxqa.store.code import LIBRARY, code_hashes
-from docvxqa.store.contents import kept_in
+from docvxqa.store.code import package_code, study_code
+from docvxqa.store.contents import content_hash, kept_in
 from docvxqa.store.files import check_version, file_hash, fingerprint
 from docvxqa.store.notes import read_notes
+from docvxqa.store.profiles import dotted
 from docvxqa.store.user_code import cache_key
-from docvxqa.study.notebooks import notebook_hash, notebook_path
+from docvxqa.study.notebooks import notebook_path, sources_in, user_code_in
 from docvxqa.study.stages import FIDELITY, STAGES, Stage
-from docvxqa.study.upstream import RECORD, source_hashes
+from docvxqa.study.upstream import RECORD, is_checkout_folder, source_hashes
 from vxqa.example import SPLITS, Example
 
 MANIFEST = "manifest.json"
 WORK_LOG = ".work.json"  # a notebook's word to the runner that it reached its end
-RUNNING_STAGE = "DOCVXQA_STAGE"  # the variable by which the runner tells a notebook which stage it is part of
-RUNNING_CODE = "DOCVXQA_CODE"  # and the hash of its measuring cells, as the runner read them
-RULE_VERSION = 4  # the first format version whose verdicts follow today's rule
+PRINTED = "printed.txt"  # a stage's tables and notes, as plain text
+LAUNCH = "DOCVXQA_LAUNCH"  # the variable by which the runner tells a notebook its stage and its settings
+RULE_VERSION = 5  # the first format version whose verdicts follow today's rule
 PRODUCTS = (".safetensors", ".parquet", ".csv", ".json")  # what later stages read, unlike notebooks and figures
 
 
@@ -63,20 +64,26 @@ def read_verdicts(folder: Path) -> list[dict[str, Any]]:
     """What a finished stage wrote with `Study.judge`. Verdicts by an earlier rule are withdrawn, and left out."""
     paths = [path for path in sorted(folder.glob("*.verdict.json")) if in_manifest(folder, path.name)]
     records = [json.loads(path.read_bytes()) for path in paths]
-    return [record for record in records if record["format_version"] >= RULE_VERSION]
+    current = [record for record in records if record["format_version"] >= RULE_VERSION]
+    return sorted(current, key=lambda record: record["place"])
+
+
+def stored_settings(manifest: dict[str, Any]) -> Settings:
+    """Up to format version 4, a random head took `cold_lr`, if there was one."""
+    settings = manifest["settings"]
+    training = dict(settings["train"])
+    training["head_lr"] = training.pop("cold_lr", None) or training["head_lr"]
+    return Settings(**settings | {"recipe": stored_recipe(settings["recipe"]), "train": training})
 
 
 def main_run(folder: Path) -> Path:
     """A profile's trained run of its own recipe and first seed. It is known by what it holds, and not by its name."""
-    if manifest := read_manifest(folder / "train"):
-        settings = manifest["settings"]
-        wanted = stored_recipe(settings["recipe"]).training_fields(), settings["train"]["seeds"][0]
-        for path in (folder / "train" / name for name in manifest["outputs"]):
-            if (notes := read_notes(path)) and (
-                stored_recipe(notes["recipe"]).training_fields(),
-                notes["seed"],
-            ) == wanted:
-                return path
+    manifest = read_manifest(folder / "train") or {"outputs": {}}
+    for name in manifest["outputs"]:
+        notes, settings = read_notes(folder / "train" / name), stored_settings(manifest)
+        is_of_recipe = notes and stored_recipe(notes["recipe"]).training_fields() == settings.recipe.training_fields()
+        if is_of_recipe and notes["seed"] == settings.seeds[0]:
+            return folder / "train" / name
     raise StudyError(f"{folder} has no trained model. Run `make train PROFILE={folder.name}`, or give a run's file.")
 
 
@@ -104,18 +111,22 @@ class Plan:
         return self.folder / ".unfinished" / stage.replace("/", "-")
 
     @property
-    def page_hashes(self) -> Path:
-        return self.folder / "cache" / "hashes.json"
+    def cache(self) -> Path:
+        return self.folder / "cache"
 
     @property
     def upstream(self) -> Path | None:
         """The checkout to audit: a folder as given, or where a URL was cloned to."""
         given = self.settings.discrepancies.upstream
-        return None if given is None else Path(given) if Path(given).is_dir() else self.folder / "upstream"
+        if given is None:
+            return None
+        return Path(given) if is_checkout_folder(given) else self.folder / "upstream"
 
     @cached_property
     def data(self) -> Data:
-        return load_data(self.settings.data, training=self.settings.trains)
+        settings = self.settings
+        as_released = settings.recipe.batch_background and settings.data.questions  # a page's batch mates count
+        return load_data(settings.data, settings.trains, settings.evaluate.batch_size if as_released else 1)
 
     def labelled_questions(self, count: int) -> list[Example]:
         """Test questions that have labelled boxes, perhaps more than the tables use."""
@@ -124,7 +135,7 @@ class Plan:
         return [example for example in data.test if example.answer_boxes]
 
     def name_of(self, examples: Sequence[Example]) -> str:
-        with kept_in(self.page_hashes):
+        with kept_in(self.cache / "hashes.json"):
             return examples_fingerprint(examples)
 
     @cached_property
@@ -145,21 +156,17 @@ class Plan:
             "checkpoint": self.settings.checkpoint,
             "run": self.settings.run,
         }
-        if ":" in self.settings.reader.kind:
-            from docvxqa.models.user_reader import user_reader_name  # imports torch
-
-            revisions["user's reader"] = user_reader_name(self.settings.reader)
         return revisions | {role: file_hash(Path(path)) for role, path in files.items() if path}
 
     @cached_property
-    def pixel_judge(self) -> str:
-        """Its revision. It is found only for the stage that needs it, since it is a large download."""
-        name = self.settings.fidelity.pixel_judge
-        return locate(name).revision if name else ""
+    def study_code(self) -> dict[str, str]:
+        return study_code(self.root, self.out)
 
-    def explainer_keys(self, stage: Stage) -> dict[str, str | None]:
-        """For each of the user's explainers that the stage tests, its `cache_key`, if it has one."""
-        return {name: cache_key(name) for name in self.settings.evaluate.explainers} if stage.has_rivals else {}
+    def user_code(self, stage: Stage) -> dict[str, str | None]:
+        """What of the user's own the stage runs, each with its `cache_key`, if it has one."""
+        named = [*self.settings.user_code, *(self.settings.evaluate.explainers if stage.has_rivals else ())]
+        in_notebooks = user_code_in(self.root, stage.notebooks, self.study_code)
+        return {name: cache_key(name) for name in named} | dict.fromkeys(in_notebooks)
 
     def left_out(self, stage: Stage) -> str | None:
         """Why this run cannot have the stage, if it cannot."""
@@ -183,71 +190,48 @@ class Plan:
         for name in self.sources(stage):
             outputs = (read_manifest(self.folder / name) or {}).get("outputs", {})
             hashes |= {f"{name}/{file}": value for file, value in outputs.items() if is_read(file, stage)}
-        if stage.needs_second_judge and self.pixel_judge:
-            hashes["the pixel judge"] = self.pixel_judge
-        if stage.reads_paper:
-            hashes["params/paper_values.csv"] = file_hash(self.root / "params/paper_values.csv")
+        if stage.needs_second_judge and self.settings.fidelity.pixel_judge:  # only here, since it is a large download
+            hashes["the pixel judge"] = locate(self.settings.fidelity.pixel_judge).revision
+        hashes["params/paper_values.csv"] = file_hash(self.root / "params/paper_values.csv")
         if stage.audits:
             hashes[RECORD] = file_hash(self.root / RECORD)
             sources = source_hashes(self.upstream) if self.upstream else {}
             hashes |= {f"upstream/{name}": value for name, value in sources.items()}
-        if stage.pairs and (shipped := self.root / f"params/references/{self.settings.profile}.parquet").exists():
-            hashes["the published rows"] = file_hash(shipped)
-        if stage.reports:
-            hashes |= {f"summary/{p.stem}": file_hash(p) for p in sorted(self.root.glob("params/references/*.json"))}
-            committed = sorted([*self.reference.glob("*/rows.parquet"), *self.reference.glob("*/*.verdict.json")])
-            hashes |= {f"reference/{p.parent.name}/{p.name}": file_hash(p) for p in committed}
+        if stage.pairs or stage.reports:
+            published = [*self.root.glob("params/references/*"), *self.reference.glob("*/manifest.json")]
+            hashes |= {path.relative_to(self.root).as_posix(): content_hash(path) for path in sorted(published)}
         return hashes
 
     def code(self, stage: Stage) -> dict[str, str]:
-        """By file: the stage's notebooks, and all the code that any stage may use."""
+        """By file: the stage's notebooks, prose included, and all the code that any stage may use."""
         paths = map(notebook_path, stage.notebooks)
-        hashes = {path.as_posix(): notebook_hash(self.root / path) for path in paths}
-        with kept_in(self.page_hashes):
-            hashes |= code_hashes(LIBRARY, PACKAGE, self.root / "notebooks", measuring=False)
+        hashes = {path.as_posix(): fingerprint(sources_in(self.root / path)) for path in paths}
         if stage.reports:
-            hashes |= {f"report/{path.name}": file_hash(path)[:16] for path in sorted(PACKAGE.glob("report/page.*"))}
-        return hashes | {f"the cache_key of {name}": key or "" for name, key in self.explainer_keys(stage).items()}
-
-    def settings_of(self, stage: Stage) -> dict[str, Any]:
-        """Those that can change the stage's results, each by its dotted name."""
-        sections = self.settings.model_dump(include=set(stage.sections))
-        if "train" in sections and "recipe" not in sections:
-            sections["recipe"] = self.settings.recipe.training_fields()
-        ignored = {f"{section}.{name}" for section, names in CHANGES_NO_RESULT.items() for name in names}
-        ignored |= set() if stage.has_rivals else {"evaluate.explainers", "evaluate.rivals"}
-        ignored |= set() if stage.audits else {"discrepancies.upstream"}
-        flat: dict[str, Any] = {}
-        for section, values in sections.items():
-            flat |= {f"{section}.{n}": v for n, v in values.items()} if isinstance(values, dict) else {section: values}
-        return {name: value for name, value in flat.items() if name not in ignored}
+            hashes |= {f"report/{path.name}": content_hash(path) for path in sorted(PACKAGE.glob("report/page.*"))}
+        keys = {f"the cache_key of {name}": key for name, key in self.user_code(stage).items() if key}
+        return hashes | package_code() | self.study_code | keys
 
     def ingredients(self, stage: Stage) -> dict[str, dict[str, str]]:
         """All that a stage's results depend on, as hashes by name. Causes come before their effects."""
-        roles = self.models if "train" in stage.sections else self.models.keys() & {"reader", "user's reader", "prior"}
         return {
-            "settings": {name: fingerprint(value)[:8] for name, value in self.settings_of(stage).items()},
-            "models": {f"the {role}": fingerprint(self.models[role])[:8] for role in roles},
+            "settings": {name: fingerprint(value)[:8] for name, value in dotted(self.settings.model_dump())},
+            "models": {f"the {role}": fingerprint(revision)[:8] for role, revision in self.models.items()},
             "code": self.code(stage),
             "inputs": self.inputs(stage),
         }
 
-    def key(self, stage: Stage) -> str:
-        return fingerprint(self.ingredients(stage))
-
     def is_current(self, stage: Stage) -> bool:
         folder = self.folder / stage.name
-        manifest = read_manifest(folder)
-        return manifest is not None and manifest.get("key") == self.key(stage) and not altered_outputs(folder)
+        key = (read_manifest(folder) or {}).get("key")
+        return key is not None and key == fingerprint(self.ingredients(stage)) and not altered_outputs(folder)
 
     def what_changed(self, stage: Stage) -> list[str]:
-        """Since the stage last finished. Another stage's results are named only if nothing else explains it."""
+        """Of the first kind of ingredient that has, since the stage last finished."""
         manifest = read_manifest(self.folder / stage.name) or {}
-        before = manifest.get("ingredients", {}) | {"inputs": manifest.get("inputs")}
-        changed: list[str] = []
-        for kind, now in self.ingredients(stage).items() if "ingredients" in manifest else ():
-            names = [name for name in now | before[kind] if now.get(name) != before[kind].get(name)]
-            results = [name for name in names if name.startswith(tuple(f"{other}/" for other in STAGES))]
-            changed += [name for name in names if name not in results]
-            changed = changed or [f"the results of {name.split('/')[0]}" for name in results]
-        return list(dict.fromkeys(changed))
+        if "ingredients" not in manifest:
+            return []
+        before = manifest["ingredients"] | {"inputs": manifest["inputs"]}
+        for kind, now in self.ingredients(stage).items():
+            if changed := [name for name in now | before[kind] if now.get(name) != before[kind].get(name)]:
+                return changed
+        return []

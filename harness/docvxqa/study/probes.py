@@ -19,9 +19,7 @@ RANDOM_SHARE = 0.25  # of the page, beside the evidence
 DAMAGE = 0.5  # noise on each of the decoder's matrices, as a share of its standard deviation
 
 
-def showing(name: str, boxes: Callable[[Example], Sequence[Box]], at_random: float = 0) -> tuple[Explainer, Selection]:
-    """The name keeps this view's stored rows apart from the others'."""
-
+def showing(boxes: Callable[[Example], Sequence[Box]], at_random: float = 0) -> tuple[Explainer, Selection]:
     def shown(example: Example, grid: Grid) -> np.ndarray:
         return ((grid.coverage(boxes(example)) > 0) | (noise(0, example, grid) < at_random)).astype(float)
 
@@ -29,18 +27,18 @@ def showing(name: str, boxes: Callable[[Example], Sequence[Box]], at_random: flo
         pages = zip(batch.grids, map(shown, batch.examples, batch.grids), strict=True)
         return np.stack([grid.to_slots(page, batch.real.shape[1]) for grid, page in pages])
 
-    return Explainer("evidence", maps, source=name), Selection(cut=0.5)
+    return Explainer("evidence", maps), Selection(cut=0.5)
 
 
 VIEWS = {  # of a page, for the judge
     "whole": (true_evidence(), UNMASKED),
-    "evidence": showing("evidence", lambda e: e.evidence_boxes),
-    "evidence+values": showing("evidence+values", lambda e: e.evidence_boxes + e.value_boxes),
-    "evidence+labels": showing("evidence+labels", lambda e: e.evidence_boxes + e.label_boxes),
-    "evidence+random": showing("evidence+random", lambda e: e.evidence_boxes, RANDOM_SHARE),
-    "answer": showing("answer", lambda e: e.answer_boxes),
-    "values": showing("values", lambda e: e.value_boxes),
-    "removed": (showing("removed", lambda e: e.evidence_boxes)[0], Selection(cut=0.5, remove=True)),
+    "evidence": showing(lambda e: e.evidence_boxes),
+    "evidence+values": showing(lambda e: e.evidence_boxes + e.value_boxes),
+    "evidence+labels": showing(lambda e: e.evidence_boxes + e.label_boxes),
+    "evidence+random": showing(lambda e: e.evidence_boxes, RANDOM_SHARE),
+    "answer": showing(lambda e: e.answer_boxes),
+    "values": showing(lambda e: e.value_boxes),
+    "removed": (showing(lambda e: e.evidence_boxes)[0], Selection(cut=0.5, remove=True)),
 }
 
 
@@ -62,11 +60,11 @@ def judge_views(study: Study, labelled: Sequence[Example], recipe: Recipe) -> pd
 
 
 def end_and_halfway(study: Study, objective: str, recipe: Recipe, seed: int) -> pd.DataFrame:
-    """A run's scores on validation pages, with its final weights and with those from half time."""
-    areas = [Selection(area=area) for area in study.deciding_areas] if objective == "S+M+TI" else []
+    """A run's scores on validation pages, with its weights from the last step and from half time."""
+    areas = [Selection(area=area) for area in study.deciding_areas] if objective not in ("S", "S+M") else []
     parts = []
     for view in ("end", "halfway"):
-        run = study.run(objective, recipe, seed, halfway=view == "halfway")
+        run = study.run(objective, recipe, seed, "halfway" if view == "halfway" else "last")
         options = {"run": run, "examples": study.held_out, "control": "converged", "objective": objective, "view": view}
         parts.append(study.evaluate(docvxqa(run), areas, [Selection(cut=0.5)], **options))  # type: ignore[arg-type]
     return pd.concat(parts)

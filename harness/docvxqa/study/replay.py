@@ -7,22 +7,24 @@ from pathlib import Path
 import nbformat
 import pandas as pd
 from docvxqa.analysis.summary import summarise
-from docvxqa.core.errors import StudyError
+from docvxqa.core import variant
+from docvxqa.core.errors import NotMeasured
 from docvxqa.core.folders import find_root
 from docvxqa.core.markup import Sentence
-from docvxqa.core.settings import Settings
+from docvxqa.core.recipe import stored_variant
 from docvxqa.store.files import file_hash, write_json, write_text
 from docvxqa.store.profiles import load_settings
 from docvxqa.study.kernel import Kernel
-from docvxqa.study.labels import WARM_STARTED
 from docvxqa.study.manifest import commit
-from docvxqa.study.notebooks import FROM_ROWS, as_python, notebook_path, read_notebook, tags_of
-from docvxqa.study.plan import MANIFEST, WORK_LOG, Plan, read_manifest
+from docvxqa.study.notebooks import notebook_path, read_notebook, with_answers
+from docvxqa.study.plan import MANIFEST, PRINTED, WORK_LOG, Plan, read_manifest, stored_settings
 from docvxqa.study.stages import STAGES, Stage
 from docvxqa.study.work_log import WorkLog
 from docvxqa.study.writing import StageFolder
+from IPython.core.inputtransformer2 import TransformerManager
 from nbformat import NotebookNode
 
+FROM_ROWS = {"claims", "shows"}  # tags of cells that need nothing but the rows
 NOTE = (
     "> `make reports` executed this copy on the stored rows. It leaves out the cells that measure, or that show a page."
 )
@@ -45,8 +47,12 @@ class StoredStage(StageFolder):
         return self.manifest.get("papers_setup", False)
 
     @property
+    def variant(self) -> str:
+        return stored_variant(self.manifest, self.manifest["settings"]["recipe"])
+
+    @property
     def sources(self) -> list[str]:
-        wanted = [name for name, stage in STAGES.items() if not (stage.part_of or stage.pairs)]
+        wanted = [name for name, stage in STAGES.items() if not (stage.arms or stage.pairs)]
         return [name for name in wanted if (self.plan.folder / name / "rows.parquet").exists()]
 
 
@@ -60,15 +66,24 @@ def open_stored(stage: str, folder: str) -> tuple[StoredStage, pd.DataFrame | No
     """`folder` is a profile's. The stage's `table.csv` is made again, with today's intervals."""
     path = find_root() / folder
     manifest = read_manifest(path / stage) or {}
-    settings = Settings(**manifest["settings"] | {"profile": path.name, "pilot": is_pilot(path)})
+    settings = stored_settings(manifest).model_copy(update={"profile": path.name, "pilot": is_pilot(path)})
     study = StoredStage(Plan(settings, find_root(), path.parent), stage)
-    rows = study.read_rows(stage) if stage in study.sources else None
+    variant.current = study.variant
+    rows = study.read_rows(stage) if (path / stage / "rows.parquet").exists() else None
     if rows is not None:
         study.save_table("table", summarise(rows))
     # Earlier releases said less of what ran.
     setup = manifest.get("setup") or "Model: {reader}. Prior: {prior}.".format(**manifest["models"])
-    setup = setup.replace(WARM_STARTED, "")
-    return study, rows, Sentence(f"{setup} {WARM_STARTED}" if settings.recipe.warm_start else setup)
+    return study, rows, Sentence(setup)
+
+
+def tags_of(cell: NotebookNode) -> set[str]:
+    return set(cell.metadata.get("tags", ()))
+
+
+def as_python(cell: NotebookNode) -> str:
+    """A line such as `%time f()` becomes a call."""
+    return TransformerManager().transform_cell(cell.source)
 
 
 def from_rows(notebook: NotebookNode, stage: str, folder: str) -> NotebookNode | None:
@@ -87,12 +102,12 @@ def from_rows(notebook: NotebookNode, stage: str, folder: str) -> NotebookNode |
     return nbformat.v4.new_notebook(cells=cells, metadata=notebook.metadata)
 
 
-def without_times(executed: NotebookNode) -> str:
+def without_times(executed: NotebookNode) -> NotebookNode:
     """So that the same rows give the same bytes."""
     executed.metadata.pop("papermill", None)
     for cell in executed.cells:
         cell.metadata = {}
-    return nbformat.v4.writes(executed)
+    return executed
 
 
 def replay_stage(folder: Path, stage: Stage, shared_kernel: Kernel) -> None:
@@ -102,12 +117,14 @@ def replay_stage(folder: Path, stage: Stage, shared_kernel: Kernel) -> None:
     for path in map(notebook_path, stage.notebooks):
         if notebook := from_rows(read_notebook(find_root() / path), stage.name, relative.as_posix()):
             try:
-                copies[path.name] = without_times(shared_kernel.run_notebook(notebook, {}))
-            except StudyError as error:  # an earlier release did not measure this
+                executed = without_times(shared_kernel.run_notebook(notebook, {}))
+            except NotMeasured as error:
                 print(f"{path.name} is not executed again: {error}")
                 continue
-            log.add(WorkLog.read(place / WORK_LOG))
-            (place / WORK_LOG).unlink()
+            notebook_log = WorkLog.take(place / WORK_LOG)
+            copies[path.name] = with_answers(executed, notebook_log.answers)
+            log.add(notebook_log)
+    log.write_printed(place / PRINTED)
     manifest = read_manifest(place) or {}
     outputs, remade = manifest["outputs"], manifest.get("remade", {})
     present = {*log.files, *outputs} & {path.name for path in place.iterdir()} - manifest.get("published", {}).keys()

@@ -15,11 +15,16 @@ AUDITED = (
 )  # fmt: skip
 
 
+def is_checkout_folder(given: str) -> bool:
+    """A bare git folder holds no files to read, so it is cloned like a URL."""
+    return Path(given).is_dir() and not (Path(given, "HEAD").is_file() and Path(given, "objects").is_dir())
+
+
 def fetch(given: str, target: Path) -> None:
     """Clone a URL afresh into `target`. A folder is read where it is."""
-    if Path(given).is_dir():
+    if is_checkout_folder(given):
         return
-    if not re.match(r"(https?|ssh|git|file)://|\w+@[\w.-]+:", given):
+    if not Path(given).is_dir() and not re.match(r"(https?|ssh|git|file)://|\w+@[\w.-]+:", given):
         raise StudyError(f"UPSTREAM={given} is neither a folder nor a git URL. Give a checkout of the released code.")
     shutil.rmtree(target, ignore_errors=True)
     cloned = git("clone", "--quiet", "--depth=1", "--", given, target)

@@ -8,20 +8,23 @@ from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
-from docvxqa.analysis.claims import Claim, ClaimContext, read_controls
+from docvxqa.analysis.claims import Claim, ClaimContext, has_room, read_controls
+from docvxqa.analysis.controls import with_controls
 from docvxqa.analysis.paper import read_paper_values
 from docvxqa.analysis.summary import summarise
 from docvxqa.analysis.verdicts import Finding
 from docvxqa.core.columns import ARM
-from docvxqa.core.errors import StudyError
+from docvxqa.core.errors import NotMeasured, StudyError
+from docvxqa.core.markup import Sentence
 from docvxqa.core.settings import Settings
 from docvxqa.show.charts import captioned
 from docvxqa.show.style import png, rendered
 from docvxqa.store.files import FORMAT_VERSION, write_bytes
 from docvxqa.store.processes import process, wait_for_everyone
-from docvxqa.store.rows import read_csv, read_rows, write_csv, write_rows
-from docvxqa.study.labels import is_paper_setup
+from docvxqa.store.rows import read_csv, read_rows, under_name, write_csv, write_rows
+from docvxqa.study.labels import is_paper_setup, variant_of
 from docvxqa.study.plan import WORK_LOG, Plan
+from docvxqa.study.stages import STAGES
 from docvxqa.study.work_log import WorkLog
 from IPython.display import Image
 from matplotlib.figure import Figure
@@ -46,17 +49,23 @@ class StageFolder:
     def is_paper_setup(self) -> bool:
         return is_paper_setup(self.plan)
 
+    @property
+    def variant(self) -> str:
+        return variant_of(self.plan, STAGES[self.stage])
+
     @cached_property
     def paper(self) -> pd.DataFrame:
         return read_paper_values(self.plan.root)
 
     @cached_property
     def context(self) -> ClaimContext:
-        settings, controls = self.settings, read_controls(self.plan.folder)
-        return ClaimContext(controls, self.paper, not self.is_paper_setup, settings.pilot, settings.recipe.warm_start)
+        folder, stand_in = self.plan.folder, not self.is_paper_setup
+        return ClaimContext(
+            read_controls(folder), self.paper, stand_in, self.settings.pilot, self.variant, has_room(folder)
+        )
 
     def missing(self, stage: str, name: str) -> StudyError:
-        return StudyError(f"{self.plan.folder / stage} has no {name}.")
+        return NotMeasured(f"{self.plan.folder / stage} has no {name}.")
 
     def path_of(self, stage: str, name: str) -> Path:
         path = (self.folder if stage == self.stage else self.plan.folder / stage) / name
@@ -75,15 +84,26 @@ class StageFolder:
         self.log.files.add(Path(os.path.relpath(path, self.plan.folder / self.stage)).as_posix())
         return path
 
-    def judge(self, claim: Claim, rows: pd.DataFrame) -> Finding:
-        """The claim's verdict, which is also stored for the report, pooled and by data set. A pilot stores none."""
-        found = claim.judged(rows, self.context)
-        if not self.settings.pilot:
-            by_set = {name: alone.record() for name, alone in claim.by_set(rows, self.context).items()}
-            record = {"format_version": FORMAT_VERSION, "stage": self.stage, **found.record()}
-            text = json.dumps(record | {"needs": list(claim.needs), "by_set": by_set}, indent=1, ensure_ascii=False)
-            self.save_file(f"{Path(claim.id).name}.verdict.json", text.encode())
+    def judge(self, claim: Claim, rows: pd.DataFrame, controls: pd.DataFrame | None = None) -> Finding:
+        """The claim's verdict, which is also stored, pooled and by data set. `controls` are rows of an arm's own."""
+        context = self.context if controls is None else with_controls(self.context, controls)
+        found = claim.judged(rows, context)
+        by_set = {name: alone.record() for name, alone in claim.by_set(rows, context).items()}
+        record = {"format_version": FORMAT_VERSION, "stage": self.stage, "place": len(self.log.answers)}
+        record |= found.record() | {"needs": list(claim.needs), "by_set": by_set}
+        self.save_file(f"{Path(claim.id).name}.verdict.json", json.dumps(record, indent=1, ensure_ascii=False).encode())
+        self.log.answers.append([record["question"], record["answer"]])
         return found
+
+    def tell(self, text: str) -> None:
+        """Have `make` print this when the stage is done, and whenever it is up to date."""
+        self.log.printed.append(text.strip())
+
+    def answer(self, question: str, text: str) -> Sentence:
+        """An answer that is no verdict. It is printed, and repeated under the notebook's title."""
+        self.tell(f"{question}\n  {text}")
+        self.log.answers.append([question, text])
+        return Sentence(text)
 
     def save_rows(self, rows: pd.DataFrame) -> None:
         """Write `rows.parquet`, and their means as `table.csv`."""
@@ -106,10 +126,10 @@ class StageFolder:
         wait_for_everyone()
 
     def save_parquet(self, name: str, rows: pd.DataFrame) -> None:
-        self.save(f"{name}.parquet", lambda path: write_rows(path, rows))
+        self.save(f"{name}.parquet", lambda path: write_rows(path, rows, self.variant))
 
     def save_table(self, name: str, table: pd.DataFrame) -> None:
-        self.save(f"{name}.csv", lambda path: write_csv(path, table))
+        self.save(f"{name}.csv", lambda path: write_csv(path, under_name(table, self.variant)))
 
     def save_file(self, name: str, content: bytes) -> None:
         self.save(name, lambda path: write_bytes(path, content))

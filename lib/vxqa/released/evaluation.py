@@ -40,10 +40,12 @@ def inked_in_batch(pixels: Tensor) -> np.ndarray:
 
 
 @torch.no_grad()
-def first_token_attention(reader: Any, batch: Batch, maps: Maps) -> Maps:
+def first_token_attention(reader: Any, batch: Batch, maps: Maps | None = None) -> Maps:
     """box-ranking: boxes are chosen by the last layer's attention from the answer's first token, not by the mask."""
-    if not isinstance(reader, Pix2StructReader):  # the nearest thing that every reader has
-        return reader.look(batch).attention.float().cpu().numpy()
+    if not isinstance(reader, Pix2StructReader):
+        # An empty answer has the first position alone. A model that writes no tokens has only its whole answer.
+        followed = [""] * len(batch.examples) if getattr(reader, "writes_tokens", False) else None
+        return reader.look(batch, followed).attention.float().cpu().numpy()
     bias = attention_bias(batch.real.float())
     output = reader.follow(reader.encode(reader.inputs(batch), bias), bias, [""] * len(bias))[2]
     return output.cross_attentions[-1][:, :, 0].float().mean(1).cpu().numpy()

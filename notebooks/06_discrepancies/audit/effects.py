@@ -2,151 +2,131 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import replace
 
 import pandas as pd
 from docvxqa.analysis import (
     METRICS,
     QUESTION,
     Difference,
+    Untestable,
     difference,
     differences_table,
-    effect,
     estimate,
-    metric_name,
     score_of,
 )
-from docvxqa.study.arms import FREEZING
+from docvxqa.analysis.differences import Sign
+from docvxqa.core.errors import NotMeasured
 
 MEANINGS = {"gamma-beta": "as Eq. 3 has them", "paper": "whole recipe", "released": "whole recipe"}
-WHAT_TRAINS = {"decoder-trains": "both train", "encoder-frozen": "neither trains", "decoder-alone": "decoder alone"}
-OTHER_VIEWS = {  # which each named check gives beside its deciding difference
-    "at the paper's threshold and k": ("k", "trained"),
-    "at equal area, read by the base model": ("area", "base"),
-}
+EQUAL_AREA, WHOLE_PAGE = "Accuracy at equal area", "Accuracy on whole pages"
+COLUMNS = ["id", "comparison", "metric", "difference", "low", "high", "detected", "detectable", "seed_spread", "n"]
 
 
-def label(arm: str) -> str:
-    return f"{arm} ({MEANINGS[arm]})" if arm in MEANINGS else arm
-
-
-def against(name: str, arm: pd.DataFrame, start: pd.DataFrame, metric: str, **claimed: Any) -> Difference:
-    """An arm minus the start's runs of the same seeds, so that nothing but the switch tells them apart."""
-    return difference(name, arm, start[start.seed.isin(arm.seed)], metric, **claimed)
-
-
-def with_start(rows: pd.DataFrame, arm: str, selection: str, judge: str = "trained") -> list[pd.DataFrame]:
-    """An arm's masked rows, then those of `corrected`. Empty if the arm has none."""
-    own = rows[(rows.method == "docvxqa") & (rows.judge == judge) & rows[selection].notna()]
-    return [own[own.arm == name] for name in (arm, "corrected")] if arm in set(own.arm) else []
-
-
-def other_views(rows: pd.DataFrame, arm: str) -> list[Difference]:
-    pairs = {place: with_start(rows, arm, *view) for place, view in OTHER_VIEWS.items()}
-    options = {"metric": score_of(rows), "expected": 0, "needed": False}
-    return [against(place, *pair, **options) for place, pair in pairs.items() if pair]  # type: ignore[arg-type,misc]
-
-
-def in_other_views(rows: pd.DataFrame, arm: str) -> str:
-    return " ".join(f"{d.label[0].upper()}{d.label[1:]}, it {effect(d)}." for d in other_views(rows, arm))
-
-
-def headline_rows(rows: pd.DataFrame) -> pd.DataFrame:
-    return rows[rows.k.notna() & (rows.judge == "trained")]
-
-
-def freezing_views(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """At the deciding areas, or else at the headline threshold."""
-    masked = rows[rows.area.notna()] if rows.area.notna().any() else rows[rows.k.notna()]
+def views_of(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    if "against" not in rows:
+        raise NotMeasured("These arms were not measured with the authors' rule for boxes.")
+    masked = rows[rows.method == "docvxqa"]
     return {
-        "Whole page": rows[rows.method == "unmasked-trained"],
-        "Masked, read by its own model": masked[masked.judge == "trained"],
-        "Masked, read by the base model": masked[masked.judge == "base"],
+        "headline": masked[masked.k.notna()],
+        "equal area": masked[masked.area.notna()],
+        "cut": masked[masked.cut.notna()],
+        "whole page": rows[rows.method == "unmasked-trained"],
     }
 
 
-def freezing_table(rows: pd.DataFrame) -> pd.DataFrame:
-    return differences_table(
-        [
-            against(f"{name}: {WHAT_TRAINS[arm]}", view[view.arm == arm], view[view.arm == "corrected"], score_of(rows))
-            for name, view in freezing_views(rows).items()
-            for arm in FREEZING
-            if arm in set(view.arm)
-        ]
-    )
+def pair(rows: pd.DataFrame, arm: str, view: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """An arm's rows, and those of the same seeds of the arm from which it differs in one thing."""
+    shown = views_of(rows)[view]
+    changed = shown[shown.arm == arm]
+    if changed.empty:
+        raise Untestable(f"it has no arm {arm}")
+    return changed, shown[(shown.arm == changed.against.iloc[0]) & shown.seed.isin(changed.seed)]
 
 
-def judges_table(rows: pd.DataFrame) -> pd.DataFrame:
-    """Each judge's score, and how often it gives no answer. From the answer alone, the score is `judge-giveaway`."""
-    masked = freezing_views(rows)["Masked, read by its own model"]
-    views = {
-        "whole page": rows[rows.method.str.startswith("unmasked-")],
-        "masked page": masked,
-        "answer alone": rows[rows.method == "answer-alone"],
-    }
-    lines = []
-    for arm in ("base", "corrected", *FREEZING):
-        for shown, view in views.items():
-            own = view[view.judge == "base"] if arm == "base" else view[(view.arm == arm) & (view.judge == "trained")]
-            if len(own):
-                score = estimate(own, score_of(rows))
-                silent = own.no_answer.mean() if "no_answer" in own else math.nan
-                lines.append((arm, shown, score.value, *score.interval(), silent, score.questions))
-    return pd.DataFrame(lines, columns=["judge", "shown", "score", "low", "high", "no_answer", "n"])
+def three_differences(rows: pd.DataFrame, arm: str, cause: str, expected: Sign = 0) -> list[Difference]:
+    """Accuracy at the paper's operating point decides. The answer tells if that at equal area differs."""
+    headline = pair(rows, arm, "headline")
+    options = {"expected": expected, "cause": "it", "protocol": "At equal area under the base model"}
+    return [
+        difference("at the paper's threshold and k", *headline, "accuracy", expected, cause=cause),
+        difference("its area there", *headline, "pixel_ratio", 0, needed=False),
+        difference("at equal area, read by the base model", *pair(rows, arm, "equal area"), "accuracy", **options),  # type: ignore[arg-type]
+        difference("on whole pages", *pair(rows, arm, "whole page"), "accuracy", 0, needed=False),
+    ]
+
+
+def scores_table(rows: pd.DataFrame, arms: list[str]) -> pd.DataFrame:
+    """Each arm's accuracy in each view, and its area at the paper's operating point."""
+    views, lines = views_of(rows), []
+    for arm in (name for name in arms if name in set(rows.arm)):
+        found = {name: estimate(view[view.arm == arm], "accuracy") for name, view in views.items() if name != "cut"}
+        cells = {name: "{:.2f} [{:.2f}, {:.2f}]".format(one.value, *one.interval()) for name, one in found.items()}
+        area = views["headline"].query("arm == @arm").pixel_ratio.mean()
+        lines.append({"arm": arm, **cells, "headline's area": area, "seeds": found["headline"].seeds})
+    return pd.DataFrame(lines)
 
 
 def collapses_table(rows: pd.DataFrame) -> pd.DataFrame:
     """One line for each run. Its mask has collapsed if, at the cut 0.5, it is empty on at least half of the pages."""
-    at_cut = rows[(rows.method == "docvxqa") & rows.cut.notna() & rows.arm.isin(["corrected", "gamma-beta"])]
+    at_cut = views_of(rows)["cut"]
     by_run = at_cut.assign(empty=at_cut.pixel_ratio == 0).groupby(["arm", "seed"], as_index=False)
     table = by_run[[score_of(rows), "pixel_ratio", "empty"]].mean()
     return table.assign(collapsed=table["empty"] >= 0.5)
 
 
-def gamma_beta_table(rows: pd.DataFrame) -> pd.DataFrame:
-    differences = []
-    for place, view in {"at the cut": ("cut", "trained"), **OTHER_VIEWS}.items():
-        if pair := with_start(rows, "gamma-beta", *view):
-            metrics = [metric for metric in (*METRICS, "context_recall") if pair[0][metric].notna().any()]
-            differences += [against(f"Eq. 3 − code, {place}", pair[0], pair[1], metric) for metric in metrics]
-    return differences_table(differences)
+def count_of_collapses(rows: pd.DataFrame, arm: str) -> str:
+    """Empty if no run on either side collapses."""
+    changed, start = (collapses_table(side.assign(against="")).collapsed for side in pair(rows, arm, "cut"))
+    if not (changed.any() or start.any()):
+        return ""
+    return f"The mask collapses in {changed.sum()} of {len(changed)} runs, and in {start.sum()} without this change."
 
 
-def gold_answer_table(rows: pd.DataFrame, start: str, start_sees_gold: bool) -> pd.DataFrame:
+def judges_table(rows: pd.DataFrame, arms: list[str]) -> pd.DataFrame:
+    """Each judge's score, and how often it gives no answer. From the answer alone, the score is `judge-giveaway`."""
+    views = {
+        "whole page": rows[rows.method.isin(["unmasked-base", "unmasked-trained"])],
+        "masked page": views_of(rows)["headline"],
+        "answer alone": rows[rows.method == "answer-alone"],
+    }
+    lines = []
+    for arm in ("base", *arms):
+        for shown, view in views.items():
+            said = view[view.judge == "base"] if arm == "base" else view[(view.arm == arm) & (view.judge == "trained")]
+            if len(said):
+                score = estimate(said, score_of(rows))
+                lines.append((arm, shown, score.value, *score.interval(), said.no_answer.mean(), score.questions))
+    return pd.DataFrame(lines, columns=["judge", "shown", "score", "low", "high", "no_answer", "n"])
+
+
+def gold_answer_table(rows: pd.DataFrame) -> pd.DataFrame:
     """On the questions that the model gets wrong, with the same runs on both sides."""
-    mistakes = rows[(rows.method == "unmasked-trained") & (rows.arm == start) & (rows.accuracy == 0)]
-    wrong = headline_rows(rows).merge(mistakes[[*QUESTION, "seed"]])
-    flipped = wrong[wrong.arm.str.endswith("gold-answer-mask")]
-    pair = [flipped, wrong[(wrong.arm == start) & wrong.seed.isin(flipped.seed)]]
-    with_gold, without = pair[::-1] if start_sees_gold else pair
-    metrics = METRICS if len(flipped) else []
-    return differences_table([difference("with − without the gold answer", with_gold, without, m) for m in metrics])
+    lines = []
+    for arm in {"gold-answer-mask", "without-gold-answer-mask"} & set(rows.arm):
+        whole = pair(rows, arm, "whole page")[0]
+        sides = [side.merge(whole[whole.accuracy == 0][[*QUESTION, "seed"]]) for side in pair(rows, arm, "headline")]
+        with_gold, without = sides if arm == "gold-answer-mask" else sides[::-1]
+        lines += [difference("with − without the gold answer", with_gold, without, m) for m in METRICS if len(without)]
+    return differences_table(lines)
 
 
-def effects_table(rows: pd.DataFrame, start: str, idle: Mapping[str, str]) -> pd.DataFrame:
-    """Each arm minus the start, the largest change in ANLS first. `idle` arms get their reason instead of a zero."""
-    by_arm = dict(list(rows.groupby("arm", sort=False)))
-    measured = [name for name in by_arm if name != start and name not in idle]
-    tables = [differences_table([against(name, by_arm[name], by_arm[start], m) for name in measured]) for m in METRICS]
-    unmeasured = [
-        {"comparison": name, "metric": metric_name(m), "note": why} for name, why in idle.items() for m in METRICS
+def arm_effects(rows: pd.DataFrame, arm: str) -> pd.DataFrame:
+    headline = pair(rows, arm, "headline")
+    name = f"{arm} ({MEANINGS[arm]})" if arm in MEANINGS else arm
+    found = [difference(name, *headline, metric) for metric in METRICS]
+    for view, metric in {"equal area": EQUAL_AREA, "whole page": WHOLE_PAGE}.items():
+        found.append(replace(difference(name, *pair(rows, arm, view), "accuracy"), metric=metric))
+    return differences_table(found).assign(id=arm, note="", seeds=headline[0].seed.nunique())
+
+
+def effects_table(rows: pd.DataFrame, idle: Mapping[str, str]) -> pd.DataFrame:
+    """Each arm minus its start, the largest change in accuracy first. `idle` arms get a reason, and no zero."""
+    arms = views_of(rows)["headline"].query("against != ''").arm.unique()
+    tables = [arm_effects(rows, arm) for arm in arms if arm not in idle]
+    tables.sort(key=lambda table: -abs(table.difference[0]))
+    reasons = [
+        {"id": arm, "comparison": arm, "metric": "Accuracy", "note": why, "n": math.nan} for arm, why in idle.items()
     ]
-    columns = [
-        "comparison",
-        "metric",
-        "difference",
-        "low",
-        "high",
-        "detected",
-        "detectable",
-        "seed_spread",
-        "n",
-        "note",
-    ]
-    table = pd.concat([*tables, pd.DataFrame(unmeasured)]).reindex(columns=columns).astype({"n": "Int64"})
-    table["seeds"] = table.comparison.map({name: by_arm[name].seed.nunique() for name in measured}).astype("Int64")
-    table.insert(0, "id", table.comparison)
-    table["comparison"] = table.id.map(label)
-    sizes = table.pivot(index="comparison", columns="metric", values="difference").abs()
-    order = list(sizes.sort_values(["ANLS", "Pixel Ratio"], ascending=False).index)
-    return table.sort_values("comparison", key=lambda names: names.map(order.index), kind="stable")
+    table = pd.concat([*tables, pd.DataFrame(reasons)]).reindex(columns=[*COLUMNS, "note", "seeds"])
+    return table.astype({"n": "Int64", "seeds": "Int64"})

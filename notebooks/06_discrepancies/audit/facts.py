@@ -14,6 +14,7 @@ from audit.checks import CHECKS
 from audit.syntax import Source, Unreadable
 
 Facts = dict[str, dict[str, str]]  # by id: verdict, location, seen
+UNRECORDED = {"verdict": "not-recorded", "location": "", "seen": "run make audit with UPSTREAM and RECORD=1"}
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def audit(root: Path, checkout: Path | None) -> Audit:
     record = json.loads((root / RECORD).read_bytes())
     check_version(record["format_version"], root / RECORD)
     recorded, pinned = record["facts"], f"commit {str(record['commit'])[:7]}"
-    facts = read_facts(checkout) if checkout else recorded
+    facts = read_facts(checkout) if checkout else {name: recorded.get(name, UNRECORDED) for name in CHECKS}
     hashes = source_hashes(checkout) if checkout else {}
     if checkout and not hashes.keys() & set(AUDITED):
         raise StudyError(f"None of the released code's files can be read in {checkout}. Give its checkout as UPSTREAM.")

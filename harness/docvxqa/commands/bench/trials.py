@@ -13,9 +13,10 @@ import numpy as np
 import torch
 from docvxqa.commands.bench import plain
 from docvxqa.commands.bench.workload import EXAMPLE, reader_settings
+from docvxqa.commands.check import peak_memory
 from docvxqa.commands.samples import invoice
 from docvxqa.core.recipe import Recipe
-from docvxqa.core.settings import DataSettings, SplitSizes
+from docvxqa.core.settings import DataSettings, SetSettings
 from docvxqa.data.catalogue import load_data
 from docvxqa.data.fingerprints import examples_fingerprint
 from docvxqa.data.pages import PageFile
@@ -24,7 +25,7 @@ from docvxqa.experiment.prefetching import prefetched
 from docvxqa.experiment.runs import Run, new_run
 from docvxqa.experiment.training import new_optimiser, take_steps
 from docvxqa.recipes import rules_of
-from docvxqa.store.processes import chunks, peak_memory
+from docvxqa.store.processes import chunks
 from docvxqa.study.study import open_study
 from vxqa.evaluate import UNMASKED, Selection, evaluate_batch, keep
 from vxqa.losses import PriorMaps
@@ -159,6 +160,6 @@ def open_data(folder: Path, questions: int) -> Result:
         entries.append({"questionId": number, "question": EXAMPLE.question, "answers": EXAMPLE.answers, **place})
     (folder / "docvqa/val_v1.0_withQT.json").write_text(json.dumps({"data": entries}))
     started = time.perf_counter()
-    data = load_data(DataSettings(root=str(folder), sets={"docvqa": SplitSizes()}))
+    data = load_data(DataSettings(root=str(folder), sets={"docvqa": SetSettings()}))
     examples_fingerprint(data.train + data.validation + data.test)
     return finished(started, len(data.train + data.validation + data.test))

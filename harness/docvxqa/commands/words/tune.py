@@ -19,7 +19,7 @@ from docvxqa.models.finding import Model, locate
 from docvxqa.models.loading import load_tokenizer, load_weights
 from docvxqa.models.t5 import PROJECTIONS, T5, Tokens
 from docvxqa.models.word_pages import question_ids, word_page
-from docvxqa.store.code import folder_hash, package_hash
+from docvxqa.store.code import code_hash
 from docvxqa.store.files import fingerprint, write_json
 from docvxqa.store.processes import chunks
 from docvxqa.store.tensors import load_if_sound, save_tensors
@@ -95,7 +95,7 @@ def make_adapter(plan: Plan, curriculum: Curriculum) -> None:
     settings, base, folder = plan.settings, locate(BASE), plan.out / "adapter" / curriculum.name
     tokenizer, steps = load_tokenizer(base), min(STEPS, settings.data.questions or STEPS)
     adapted, t5 = adapted_model(base, curriculum.start, settings.reader.bf16)
-    code = package_hash(), folder_hash(Path(__file__).parent)
+    code = code_hash(__name__)
     version = fingerprint(curriculum.name, steps, settings.reader.bf16, curriculum.documents, code)
     tune(t5, tokenizer, curriculum, steps, folder.parent / f"{version}.progress")
 

@@ -1,0 +1,7 @@
+# The same study and the same two models, on the words of real receipts, set in the same type.
+extends: main
+reader: {max_patches: 140}
+data:
+  sets:
+    generated-receipts: null
+    cord-typeset: {validation: 200}
