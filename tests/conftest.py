@@ -71,14 +71,13 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(autouse=True)
 def in_study(monkeypatch):
     """What a process notes of its study must not reach the next test."""
+    from docvxqa.core import variant
     from docvxqa.data import ocr
-    from docvxqa.models import user_reader
 
     monkeypatch.chdir(ROOT)
     yield
     ocr.folders.clear()
-    user_reader.behaviour.cache_clear()
-    user_reader.user_reader_name.cache_clear()
+    variant.current = ""
 
 
 @pytest.fixture(scope="session")

@@ -28,7 +28,7 @@ class Shell:
 
     def run_notebook(self, notebook, parameters, variables=None):
         from docvxqa.study.kernel import failure
-        from docvxqa.study.notebooks import as_python, tags_of
+        from docvxqa.study.replay import as_python, tags_of
         from IPython.core.interactiveshell import InteractiveShell
         from IPython.utils.capture import capture_output
         from nbformat.v4 import new_output

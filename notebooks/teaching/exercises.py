@@ -24,7 +24,7 @@ def settled(prior: float, prior_weight: float, minimality_weight: float) -> floa
 EXERCISES: dict[str, tuple[Callable[..., float], list[tuple]]] = {  # each with its solution and its cases
     "total variation": (
         variation,
-        [(np.array(mask, float),) for mask in ([[0, 1], [0, 1]], [[1, 0], [0, 1]], [[0, 1, 0], [0, 0.5, 0]], np.eye(4, 3))],
+        [(np.array([[0.0, 1], [0, 1]]),), (np.eye(2),), (np.array([[0, 1, 0], [0, 0.5, 0]]),), (np.eye(4, 3),)],
     ),
     "ANLS": (
         lambda gold, said: score([gold], said)[1],

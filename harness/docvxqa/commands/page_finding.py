@@ -10,7 +10,7 @@ from typing import Any, cast
 
 import numpy as np
 from docvxqa.commands.words.papers import random_paper
-from docvxqa.core.settings import SplitSizes
+from docvxqa.core.settings import SetSettings
 from docvxqa.data.catalogue import load_data
 from docvxqa.data.ocr import recognised
 from docvxqa.explaining.searching import MEANING, fits, indexed, retriever
@@ -33,7 +33,7 @@ def found_first(pages: dict[str, Any], asked: Sequence[tuple[str, str, str]], pr
 def main(root: str, split: str, *weights: str) -> None:
     """`validation` takes the documents that are not tested on, and may be given weights of meaning to try."""
     settings = load_settings("smolvlm", [f"data.root={root}"])
-    sets = {"docvqa": SplitSizes(), "funsd": SplitSizes(train=0)}
+    sets = {"docvqa": SetSettings(), "funsd": SetSettings(train=0)}
     data, prior = load_data(settings.data.model_copy(update={"sets": sets})), cast(OcrPrior, retriever(settings.prior))
     examples, collections = data.test if split == "test" else data.train + data.validation, {}
     for name in sets:

@@ -36,7 +36,7 @@ def typeset_splits(drawn: Splits, notes: list[str]) -> Splits:
     """The data set `cord` is tested on each test receipt's first question, so this one takes the second."""
     first = set(sample(drawn["test"], None, per_document=1))
     second = [example for example in sample(drawn["test"], None, per_document=2) if example not in first]
-    splits = {split: list(map(in_type, examples)) for split, examples in (drawn | {"test": second}).items()}
+    splits: Splits = {split: list(map(in_type, second if split == "test" else drawn[split])) for split in drawn}
     too_long = sum(not fits(example) for examples in splits.values() for example in examples)
     notes.append(
         f"{NAME}: {len(first) - len(second)} test receipts are left out, whose one question was scored before, "

@@ -84,7 +84,7 @@ def in_columns(lines: list[Line]) -> list[Line]:
 
 
 def in_reading_order(line: Line) -> Line:
-    """Of a line that is in order from left to right. Unicode's algorithm orders stand-ins, of which each word gets one."""
+    """Of a line that is in order from left to right. Unicode's algorithm orders one letter for each word."""
     placed = [(number, word) for number, phrase in enumerate(line) for word in phrase]
     leftward = {i: get_base_level(w.text) == 1 for i, (_, w) in enumerate(placed) if any(map(str.isalpha, w.text))}
     if not any(leftward.values()):

@@ -43,7 +43,7 @@ class Trainer:
     def shared_name(self) -> str:
         """All that a run depends on, but for its recipe and seed."""
         settings, kind = self.settings, self.settings.reader.kind
-        reader = [settings.reader.model_dump(exclude={"gradient_checkpointing"})]
+        reader: list[object] = [settings.reader.model_dump(exclude={"gradient_checkpointing"})]
         reader += [self.models.get(role) for role in ("reader", "font", "weights")]
         if ":" in kind:  # whatever its code reads shows in what it computes on the very questions
             asked = [*self.examples, *self.validation]

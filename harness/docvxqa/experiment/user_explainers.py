@@ -69,8 +69,8 @@ def from_function(function: Callable[..., Any], setting: str, reader: Reader) ->
                 with blaming(name):
                     returned.append(function(page, example.question, answer))
         pages = [unit_scaled(checked(values, name)) for values, name in zip(returned, names, strict=True)]
-        for page, example, grid, name in zip(pages, batch.examples, batch.grids, names, strict=True):
-            refuse_transposed(page, example, grid, name)
+        for values, example, grid, name in zip(pages, batch.examples, batch.grids, names, strict=True):
+            refuse_transposed(values, example, grid, name)
         # Rounded, or the last bits of resampling would break the ties between equal patches.
         pairs = zip(batch.grids, pages, strict=True)
         fitted = [

@@ -34,7 +34,7 @@ def quick_hash(tensors: Iterable[torch.Tensor]) -> str:
     digest = xxhash.xxh3_128()
     for tensor in tensors:
         digest.update(f"{tensor.shape} {tensor.dtype}".encode())
-        digest.update(tensor.detach().cpu().contiguous().flatten().view(torch.uint8).numpy())
+        digest.update(tensor.detach().cpu().contiguous().flatten().view(torch.uint8).numpy().data)
     return digest.hexdigest()
 
 

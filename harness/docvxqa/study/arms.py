@@ -60,8 +60,8 @@ def plan_arms(settings: Settings, asked: Sequence[str] = ()) -> list[Arm]:
     """The first is the starting point: `corrected`, or, if the profile trains no arms, the recipe that is trained."""
     audit = settings.discrepancies
     scope = audit.train if settings.trains else "none"
-    affordable = {"all": SWITCHES, "main": MAIN, "named": NAMED, "none": ()}[scope]
-    affordable = asked if asked and settings.trains else affordable
+    in_scope = {"all": SWITCHES, "main": MAIN, "named": NAMED, "none": ()}[scope]
+    affordable = asked if asked and settings.trains else in_scope
     every_seed = audit.main_seeds if audit.main_seeds and scope != "none" else settings.seeds
     few_seeds = audit.seeds if audit.seeds and scope != "none" else every_seed[:FEW_SEEDS]
     recipe = settings.recipe if scope == "none" else Recipe()

@@ -92,7 +92,7 @@ class StageFolder:
         record = {"format_version": FORMAT_VERSION, "stage": self.stage, "place": len(self.log.answers)}
         record |= found.record() | {"needs": list(claim.needs), "by_set": by_set}
         self.save_file(f"{Path(claim.id).name}.verdict.json", json.dumps(record, indent=1, ensure_ascii=False).encode())
-        self.log.answers.append([record["question"], record["answer"]])
+        self.log.answers.append([found.question, found.answer])
         return found
 
     def tell(self, text: str) -> None:

@@ -14,7 +14,7 @@ from docvxqa.commands.bench.trials import Line, alone
 from docvxqa.commands.words.papers import GOODS
 from docvxqa.core.errors import StudyError, first_line
 from docvxqa.core.folders import template_root
-from docvxqa.core.settings import DataSettings, SplitSizes
+from docvxqa.core.settings import DataSettings, SetSettings
 from docvxqa.data.catalogue import load_data
 from docvxqa.data.generated import generated_examples
 from docvxqa.data.pages import open_document
@@ -87,7 +87,7 @@ def write_questions(folder: Path, count: int) -> None:
 
 def seconds_to_open(root: Path, name: str) -> float:
     started = time.perf_counter()
-    load_data(DataSettings(root=str(root), sets={name: SplitSizes()}, questions=2), training=False)
+    load_data(DataSettings(root=str(root), sets={name: SetSettings()}, questions=2), training=False)
     return time.perf_counter() - started
 
 

@@ -1,13 +1,14 @@
 """Teaches a small ColPali to find words and amounts on generated receipts.
 
-It is told which tokens stand in each patch, much as the real one's backbone learned to read. It sees no question, and
-does not know that two names mean the same total.
+It is told which tokens stand in each patch, much as the real one's backbone learned to read, and which words are names
+of the same total, as a language model knows. It sees no question.
 """
 
 import math
 import re
 import string
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice
 from random import Random
 
@@ -17,9 +18,11 @@ from colpali_engine.models import ColPali, ColPaliProcessor
 from docvxqa.commands.pretrain.practice import practice_example
 from docvxqa.data.glyphs import PATCH_HEIGHT, typeset
 from docvxqa.data.receipt_questions import PRICES, TOTALS
+from docvxqa.data.shop import NAMES
 from docvxqa.data.typeset import COLUMNS, LETTERS, MOST_ROWS
 from docvxqa.models.small import RECEIPT_PATCH_WIDTH
 from PIL import Image
+from rapidfuzz.distance import Levenshtein
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
 from torch.nn.functional import leaky_relu
 from transformers import PaliGemmaConfig, PreTrainedTokenizerFast, SiglipImageProcessor
@@ -28,6 +31,10 @@ from vxqa.colpali import ColPaliPrior, whole_page_maps
 WIDTH, SIDE = 192, 32  # of the states, and of the square to which each patch is scaled
 PATCHES = MOST_ROWS * COLUMNS  # a square number, which PaliGemma needs
 STRAY_WEIGHT = 200.0
+COMMON, COMMON_WEIGHT = "0.,", 0.1  # nearly every amount has these, so they tell little of which is meant
+MEANINGS = dict(
+    zip(TOTALS, ("total", "subtotal sub", "tax", "service", "discount", "cash", "change", "card"), strict=True)
+)
 PLACES = "₁₂₃₄₅₆₇"  # stand before a patch's second to eighth letter
 
 
@@ -87,11 +94,31 @@ def practice_patches(rng: Random) -> Iterator[str]:
         yield from (patch for patch in patches if patch.strip() or rng.random() < 0.1)
 
 
+@lru_cache(maxsize=100_000)
+def meaning_of(word: str) -> str:
+    """The questions' words for each total in whose names this word stands, with at most one misprinted letter."""
+    if word in ("total", "sub"):  # which stand in other totals' names too
+        return ""
+    slips = 1 if len(word) > 3 else 0
+    names = {kind: re.split("[| ]", text) for kind, text in NAMES.items()}
+    kinds = [kind for kind in names if any(Levenshtein.distance(word, name[:LETTERS]) <= slips for name in names[kind])]
+    return " ".join(MEANINGS[kind] for kind in kinds)
+
+
+def likeness_of(patch: str, tokenizer: PreTrainedTokenizerFast) -> np.ndarray:
+    """How like each token a patch should be. It has length 1, as an embedding has."""
+    wanted = np.zeros(tokenizer.vocab_size, np.float32)
+    tokens = tokenizer.tokenize(patch)
+    wanted[tokenizer.convert_tokens_to_ids(tokens)] = [COMMON_WEIGHT if t[-1] in COMMON else 1 for t in tokens]
+    meant = tokenizer.encode(meaning_of(patch.strip(" :").lower()), add_special_tokens=False)
+    wanted[meant] = max(1.5 * np.linalg.norm(wanted), 1) if len(tokens) > 1 else 1
+    return wanted / (np.linalg.norm(wanted) or 1)
+
+
 def practice_page(patches: Iterator[str], tokenizer: PreTrainedTokenizerFast) -> tuple[Image.Image, np.ndarray]:
     """A full page, and how like each token each of its patches should be."""
-    texts, likeness = list(islice(patches, PATCHES)), np.zeros((PATCHES, tokenizer.vocab_size), np.float32)
-    for wanted, tokens in zip(likeness, tokenizer(texts, add_special_tokens=False)["input_ids"], strict=True):
-        wanted[tokens] = max(len(tokens), 1) ** -0.5  # a unit vector can be no more like all its tokens than this
+    texts = list(islice(patches, PATCHES))
+    likeness = np.stack([likeness_of(text, tokenizer) for text in texts])
     lines = ["".join(texts[start : start + COLUMNS]) for start in range(0, PATCHES, COLUMNS)]
     return Image.fromarray(typeset(lines)).convert("RGB"), likeness
 

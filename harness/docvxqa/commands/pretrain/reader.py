@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 from docvxqa.commands.pretrain.muon import muon_step
-from docvxqa.commands.pretrain.practice import by_lot, practice_example
+from docvxqa.commands.pretrain.practice import Course, at, by_lot, practice_example
 from docvxqa.data.glyphs import ALPHABET, PATCH_HEIGHT, char_codes
 from docvxqa.data.typeset import COLUMNS, HEADER_ROWS, LETTERS, MOST_ROWS, header_text
 from docvxqa.models.small import RECEIPT_PATCH_WIDTH, receipt_patches
@@ -88,14 +88,14 @@ def hints(question: str, lines: Sequence[str], kept: np.ndarray) -> np.ndarray:
 
 
 def lesson(
-    example: Example, progress: float, with_blanks: bool, rng: np.random.Generator
+    example: Example, course: Course, progress: float, with_blanks: bool, rng: np.random.Generator
 ) -> tuple[Tensor, Tensor, str]:
     """A page's inputs, hints and answer. Many pages are masked, and the answer is empty if it is hidden."""
     grid, pixels = receipt_patches(example.load_page(), example.question)
     lines = example.load_page.typeset.lines()  # type: ignore[attr-defined]
     kept = np.ones(len(pixels), bool)
-    if rng.random() < np.interp(progress, [0.15, 0.5], [0, 0.6]):
-        kept[HEADER:] = by_lot(example, grid, rng).ravel()
+    if rng.random() < at(progress, course.masked):
+        kept[HEADER:] = by_lot(example, grid, course, rng).ravel()
     answer = example.gold if grid.page(kept)[grid.coverage(example.answer_boxes) > 0].all() else ""
     slots, mask = torch.arange(len(pixels)), torch.from_numpy(kept)[:, None]
     positions = torch.stack([slots // COLUMNS, slots % COLUMNS], dim=1) + 1
@@ -114,34 +114,34 @@ def hint_loss(head: nn.Module, states: Tensor, targets: Tensor) -> Tensor:
     return reading + 3 * matching
 
 
-def batches(rng: np.random.Generator) -> Iterator[list[Example]]:
+def batches(course: Course, rng: np.random.Generator) -> Iterator[list[Example]]:
     for number in count():
-        drawing = Random(f"pretraining-{number}")
+        drawing = Random(f"{course.name}-{number}")
         pool = [practice_example(drawing) for _ in range(POOL * BATCH_SIZE)]
         pool.sort(key=lambda example: example.load_page.typeset.rows)  # type: ignore[attr-defined]
         yield from (pool[i * BATCH_SIZE : (i + 1) * BATCH_SIZE] for i in rng.permutation(POOL))
 
 
-def pretrain_reader(reader: Pix2StructReader, steps: int) -> Iterator[dict[str, float]]:
+def pretrain_reader(reader: Pix2StructReader, course: Course, steps: int) -> Iterator[dict[str, float]]:
     """Train in place, yielding each step's losses. The layers' matrices take Muon's steps, and the rest Adam's."""
     rng, head = np.random.default_rng(0), nn.Linear(WIDTH, LETTERS * len(ALPHABET) + 4)
     weights = dict(reader.model.named_parameters()) | dict(head.named_parameters())
     inner = [name for name, w in weights.items() if w.ndim == 2 and ".layer." in name and "bias" not in name]
     matrices, momenta = [weights[name] for name in inner], [torch.zeros_like(weights[name]) for name in inner]
     adam = torch.optim.AdamW([w for name, w in weights.items() if name not in inner], betas=(0.9, 0.98), fused=True)
-    for step, examples in zip(range(steps), batches(rng), strict=False):
+    for step, examples in zip(range(steps), batches(course, rng), strict=False):
         progress = step / steps
-        with_blanks = rng.random() < np.interp(progress, [0.5, 0.8], [0.05, 1])  # without them, a step takes half
-        pages, targets, answers = zip(*(lesson(e, progress, with_blanks, rng) for e in examples), strict=True)
+        with_blanks = rng.random() < at(progress, course.with_blanks)
+        pages, targets, answers = zip(*(lesson(e, course, progress, with_blanks, rng) for e in examples), strict=True)
         bias = attention_bias(nn.utils.rnn.pad_sequence([torch.ones(len(page)) for page in pages], True))
         states = reader.encode(nn.utils.rnn.pad_sequence(list(pages), True), bias)
         answer = reader.follow(states, bias, answers)[0].mean()
         hint = hint_loss(head, states, nn.utils.rnn.pad_sequence(list(targets), True, IGNORED))
         reader.model.zero_grad()
         head.zero_grad()
-        (answer + float(np.interp(progress, [0.5, 0.8], [1, 0])) * hint).backward()
+        (answer + at(progress, course.hints) * hint).backward()
         nn.utils.clip_grad_norm_(weights.values(), 1.0)
-        pace = float(np.interp(progress, [0, 0.02, 0.55, 1], [0.05, 1, 1, 0.02]))
+        pace = at(progress, course.pace)
         adam.param_groups[0]["lr"] = pace * ADAM_RATE
         adam.step()
         muon_step(matrices, momenta, pace * MUON_RATE)

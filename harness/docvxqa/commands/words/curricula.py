@@ -8,7 +8,7 @@ from random import Random
 from docvxqa.commands.words import lessons, receipts
 from docvxqa.commands.words.lessons import Lesson
 from docvxqa.core.errors import StudyError
-from docvxqa.core.settings import DataSettings, SplitSizes
+from docvxqa.core.settings import DataSettings, SetSettings
 from docvxqa.data import cord
 from docvxqa.data.catalogue import cord_folder, load_data
 from docvxqa.data.splits import sample
@@ -44,7 +44,7 @@ def whole(asked: Sequence[receipts.Asked]) -> Exam:
 
 
 def forms_curriculum(settings: DataSettings) -> Curriculum:
-    data = load_data(settings.model_copy(update={"sets": {"funsd": SplitSizes()}}))  # whatever share the study takes
+    data = load_data(settings.model_copy(update={"sets": {"funsd": SetSettings()}}))  # whatever share the study takes
     papers = [lessons.from_paper(Random(f"validation {number}")) for number in range(len(data.validation))]
     exams: dict[str, Exam] = {
         "whole FUNSD validation pages": whole_pages(data.validation),
