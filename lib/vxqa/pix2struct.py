@@ -20,6 +20,7 @@ from vxqa.reader import Batch, Look, Slots, stack
 IGNORED = -100  # the label that cross-entropy skips
 PAD = 0  # Pix2Struct's padding token, which also starts every answer
 GPU_LENGTHS = 128  # fused GPU kernels plan anew for each shape, so there a length is a multiple of this
+FEW_SLOTS = 160  # up to here, a processor trains faster with plain attention than with the fused kernel
 Inputs = Float[Tensor, "batch slots position_and_values"]
 Labels = Int[Tensor, "batch tokens"]
 Bias = Float[Tensor, "batch 1 1 slots"]
@@ -88,7 +89,7 @@ class Pix2StructReader:
         bf16: bool = False,
     ) -> None:
         # The encoder's attention weights are slots × slots and are never needed; the decoder's are small and are.
-        model.encoder.config._attn_implementation = "sdpa"
+        model.encoder.config._attn_implementation = "sdpa" if slots > FEW_SLOTS else "eager"
         model.decoder.config._attn_implementation = "eager"
         self.model, self.tokenizer, self.patch, self.wiring, self.bf16 = model, tokenizer, patch, Wiring(), bf16
         self.encoder, self.decoder, self.device = model.encoder, model.decoder, model.device
