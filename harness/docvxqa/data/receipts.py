@@ -7,14 +7,15 @@ from random import Random
 
 import numpy as np
 from docvxqa.data.receipt_questions import wordings
-from docvxqa.data.shop import Entry, random_receipt, real_names
+from docvxqa.data.shop import Entry, random_receipt, real_names, with_rare_name
 from docvxqa.data.typeset import Placed, TypesetPage, set_lines
 from PIL import Image
 from vxqa.example import Example, Split, Word
 
 NAME = "generated-receipts"
 LINES = range(6, 12)  # every page is padded to the longest, so long ones would slow all training down
-MISPRINTS = 0.08
+MISPRINTS = 0.1  # of the totals' words
+RARE_NAMES = 0.05  # of the totals
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,7 @@ def generated_receipt(name: str) -> Example:
     rng = Random(name)
     while True:
         entries = random_receipt(rng, rng.randint(1, 5), real_names, MISPRINTS, heading=True)
+        entries = tuple(with_rare_name(entry, rng, RARE_NAMES) for entry in entries)
         page, question = random_question(entries, rng)
         amounts = {entries[number].value[0].text for number in askable(entries)}
         if page.typeset.rows in LINES and len(amounts) > 1:  # with one amount, no label would be needed

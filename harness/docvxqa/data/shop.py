@@ -6,7 +6,7 @@ counts, unit prices and some whole lines answer nothing.
 
 import string
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
 
 from docvxqa.data.receipt_questions import CARD, CASH, CHANGE, DISCOUNT, ITEM, SERVICE, SUBTOTAL, TAX, TOTAL
@@ -21,6 +21,16 @@ NAMES = {  # a name that is listed twice is printed twice as often
     CASH: "cash|cash|cash|cash|tunai|tunai|cash(idr)|cash tendered|pay cash|tendered|bayar",
     CHANGE: "change|change|change|changed|change due|kembali|kembali|kembalian|cg",
     CARD: "card|card payment|debit|debit card|bca|credit card|visa|bca debit",
+}
+RARE_NAMES = {  # kept out of pretraining: a real till, too, may print a name that the model has never met
+    TOTAL: "to pay|payable|jumlah",
+    SUBTOTAL: "goods|sum",
+    TAX: "gst|levy",
+    SERVICE: "gratuity|tip",
+    DISCOUNT: "voucher|rebate",
+    CASH: "received|paid",
+    CHANGE: "balance|returned",
+    CARD: "amex|maestro",
 }
 COUNTERS = ("items", "qty", "total item", "total qty", "rounding", "table", "guests", "pembulatan")
 GOODS = {  # each with the words that may stand before it
@@ -55,6 +65,13 @@ class Entry:
 
 def printed(words: list[str], across: float) -> Words:
     return tuple(Printed(word, across) for word in words)
+
+
+def with_rare_name(entry: Entry, rng: Random, share: float) -> Entry:
+    if entry.kind not in RARE_NAMES or rng.random() >= share:
+        return entry
+    name, first = rng.choice(RARE_NAMES[entry.kind].split("|")), entry.label[0]
+    return replace(entry, label=printed((name.upper() if first.text.isupper() else name.title()).split(), first.across))
 
 
 def real_names(rng: Random, count: int) -> list[list[str]]:
