@@ -8,8 +8,10 @@ train:  # the rates are chosen by Eq. 3 on validation pages
   seeds: [0, 1, 2, 3, 4]
   objectives: [S+M+TI]  # Table 2 trains its other two itself, so Table 1 need not wait for them
   steps: 400
-  reader_lr: 1e-4
-  head_lr: 8e-3
+  collapse_factor: 2.5  # without the prior's help, 400 steps do not pass the control `converged`
+  reader_lr: 2e-4
+  head_lr: 3e-3
+  shared_lr: 1e-5  # for `released`, which has one rate
   ramp_steps: 10
   decay: true
   clip_norm: 2

@@ -20,7 +20,7 @@ settings.load_profile("seeded")
 ROOT = Path(__file__).parents[1]
 TOGETHER = ("test_browser", "test_lesson", "test_lesson_claims", "test_audit")
 # The first test makes the shared study, and the other worker takes the next two files meanwhile.
-FIRST = ("test_rehearsal", "test_controls", "test_failures", "test_extending", "test_remeasuring", "test_pipeline")
+FIRST = ("test_rehearsal", "test_controls", "test_failures", "test_extending", "test_remembering", "test_pipeline")
 
 
 def make_command(*arguments, folder=ROOT, **environment):

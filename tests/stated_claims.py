@@ -24,6 +24,6 @@ def stated_in(notebook: str) -> dict[str, Any]:
 
 def stated_claims() -> dict[str, tuple[str, Claim]]:
     """Each claim by its id, with the stage whose rows test it."""
-    notebooks = [(stage.name, name) for stage in STAGES.values() if not stage.part_of for name in stage.notebooks]
+    notebooks = [(stage.name, name) for stage in STAGES.values() if not stage.arms for name in stage.notebooks]
     stated = [(stage, value) for stage, name in notebooks for value in stated_in(name).values()]
     return {claim.id: (stage, claim) for stage, claim in stated if isinstance(claim, Claim)}

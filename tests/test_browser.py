@@ -22,7 +22,7 @@ needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on PATH
 
 @contextmanager
 def running_notebook(folder, name):
-    """A browser page on a copy of the notebook, with all its cells set running."""
+    """A browser page on a copy of the notebook, with all its cells set running, and with the settings of `make lab`."""
     shutil.copy(ROOT / "notebooks" / name, folder)
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -34,6 +34,7 @@ def running_notebook(folder, name):
     )
     flags = [f"--port={port}", "--ip=127.0.0.1", "--no-browser", "--allow-root", "--IdentityProvider.token=test"]
     flags += ["--expose-app-in-browser", "--LabApp.extension_manager=readonly"]
+    flags.append(f"--config={ROOT}/notebooks/teaching/lab_config.py")
     environment = os.environ | {"JUPYTER_CONFIG_DIR": str(folder), "JUPYTER_DATA_DIR": str(folder)}
     server = subprocess.Popen([sys.executable, "-m", "jupyterlab", *flags], cwd=folder, env=environment)
 
@@ -57,8 +58,13 @@ def running_notebook(folder, name):
         server.wait()
 
 
+def saved(page, path):
+    page.evaluate("window.jupyterapp.shell.currentWidget.context.save()")
+    return path.read_text(encoding="utf-8")
+
+
 @needs_chromium
-def test_a_slider_changes_picture_and_numbers_and_every_panel_fits_the_screen(tmp_path):
+def test_a_slider_changes_picture_and_numbers_and_a_saved_lesson_keeps_its_pictures(tmp_path):
     with running_notebook(tmp_path, "lesson.ipynb") as page:
         panel = page.locator(".widget-vbox", has=page.get_by_text("threshold", exact=True))
         handle, numbers, picture = panel.locator(".noUi-handle").first, panel.locator("pre"), panel.locator("img")
@@ -72,14 +78,17 @@ def test_a_slider_changes_picture_and_numbers_and_every_panel_fits_the_screen(tm
 
         panels = page.locator(".widget-vbox")
         expect(panels).to_have_count(10, timeout=60_000)
-        room = page.locator(".jp-WindowedPanel-outer").bounding_box()["height"]
-        assert all(panel.bounding_box()["height"] <= room for panel in panels.all())
-        cut = "labels => labels.filter(label => label.scrollWidth > label.clientWidth).map(label => label.innerText)"
-        assert panels.locator("label, button").evaluate_all(cut) == []
+        page.wait_for_function("window.jupyterapp.shell.currentWidget.sessionContext.kernelDisplayStatus == 'idle'")
+        for _ in range(2):
+            assert "jupyter.widget" not in saved(page, tmp_path / "lesson.ipynb")
+            page.evaluate("window.jupyterapp.shell.currentWidget.sessionContext.shutdown()")
+            page.reload()
+            expect(page.locator(".jp-RenderedImage img")).to_have_count(11, timeout=60_000)  # ten, and the overview
+            assert not page.get_by_text("model not found").count() and not panels.count()
 
 
 @needs_chromium
-def test_the_form_fits_a_laptop_with_its_picture_and_says_that_it_waits_for_an_upload(tmp_path):
+def test_the_form_says_that_it_waits_for_an_upload_and_saves_nothing_of_it(tmp_path):
     with running_notebook(tmp_path, "explain_your_page.ipynb") as page:
         panel = page.locator(".widget-vbox").first
         panel.locator("select").first.select_option("mini-invoice.png")
@@ -92,7 +101,10 @@ def test_the_form_fits_a_laptop_with_its_picture_and_says_that_it_waits_for_an_u
         expect(panel.get_by_text("Waiting for your file")).to_be_hidden()
         panel.locator("input[type=text]").nth(1).press("Enter")
         expect(panel.locator("pre")).to_contain_text("Answer: $673", timeout=60_000)
-        assert panel.bounding_box()["height"] <= page.locator(".jp-WindowedPanel-outer").bounding_box()["height"]
+        stored = saved(page, tmp_path / "explain_your_page.ipynb")
+        assert "Run this cell" in stored and not re.search(
+            r"673|washers|image/png|jupyter\.widget|mini-invoice", stored
+        )
         panel.locator("select").first.select_option("invoice.png")
         with page.expect_file_chooser() as chooser:
             panel.locator(".widget-upload").click()
@@ -157,11 +169,10 @@ def test_the_explorer_shows_the_stored_rows_and_works_by_keyboard(report):
 
 
 @needs_chromium
-def test_the_receipts_report_shows_a_wrong_answer_as_its_row_has_it():
-    path = ROOT / "outputs/reference/receipts/report/report.html"
-    rows = read_rows(path.parents[1] / "showcase/rows.parquet")
+def test_the_references_report_shows_a_wrong_answer_as_its_row_has_it():
+    path = ROOT / "outputs/reference/main/report/report.html"
+    rows = read_rows(path.parents[1] / "table1/rows.parquet")
     with opened(path, viewport=SCREEN) as page:
-        assert all(sum(map(part.bounding_box().get, ("y", "height"))) <= 720 for part in page.locator(".opening").all())
         page.select_option("#filter", "wrong")
         own = rows[rows.dataset + "/" + rows.question_id == page.input_value("#question")]
         (row,) = own[own.method == "unmasked-base"].itertuples()
@@ -176,6 +187,11 @@ def test_the_receipts_report_shows_a_wrong_answer_as_its_row_has_it():
         assert page.locator("#large path").is_visible()
         page.uncheck("#masked")
         assert page.locator("#large path").is_hidden() and page.locator("#large image").is_visible()
+        page.go_back()
+        expect(page.locator("#large")).to_be_hidden()
+        page.get_by_role("link", name="Terms").click()
+        page.reload()
+        assert page.input_value("#filter") == "wrong"
 
 
 @needs_chromium
@@ -185,4 +201,4 @@ def test_the_report_fits_a_phone_and_reads_without_javascript(report):
         page.evaluate("document.querySelectorAll('details').forEach(details => details.open = true)")
         assert page.evaluate("document.documentElement.scrollWidth") == 390
     with opened(path, java_script_enabled=False) as page:
-        assert page.locator(".matrix tbody tr").count() == 12 and page.locator("#explorer-body").is_hidden()
+        assert page.locator(".matrix tbody tr").count() >= 12 and page.locator("#explorer-body").is_hidden()

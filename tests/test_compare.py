@@ -13,16 +13,17 @@ def printed(first, second, out, capsys):
     return capsys.readouterr().out
 
 
-def test_the_tables_own_lines_come_first_with_all_three_metrics_and_no_control(finished, copy, tmp_path, capsys):
-    for stage in ("controls", "table2"):
-        rows = read_rows(path := copy / "outputs/smoke" / stage / "rows.parquet")
-        write_rows(path, rows.assign(pixel_ratio=rows.pixel_ratio + 0.25 * rows.method.isin(["S+M", "evidence"])))
-    said = printed(finished, copy, tmp_path, capsys)
-    assert said.startswith("The settings are the same.") and "data differ" not in said and "control" not in said
-    assert [part.split("\n")[0] for part in said.split("\n\n")[2:5]] == ["Table 1", "Table 2", "Table 5"]
-    lines = [line.split() for line in said.split("Table 2")[1].splitlines()]
-    assert lines[1][-4:] == ["Accuracy", "ANLS", "Pixel", "Ratio"]
-    assert lines[4][:7] == ["forms", "S+M", "cut=0.5", "4", "+0.000", "+0.000", "−0.250"]
+def test_it_opens_with_the_headlines_change_and_its_verdict_and_names_the_code_that_differs(
+    finished, copy, tmp_path, capsys
+):
+    rows = read_rows(path := copy / "outputs/smoke/table1/rows.parquet")
+    write_rows(path, rows.assign(pixel_ratio=rows.pixel_ratio + 0.25 * rows.is_headline))
+    manifest = json.loads((path := path.with_name("manifest.json")).read_text())
+    manifest["ingredients"]["code"]["vxqa/losses.py"] = "edited"
+    path.write_text(json.dumps(manifest))
+    lines = printed(finished, copy, tmp_path, capsys).splitlines()
+    assert len(lines) < 10 and "ANLS +0.000 [" in lines[1] and "Pixel Ratio −0.250 [−0.250, −0.250]" in lines[2]
+    assert "The settings are the same." in lines and "The code differs, in vxqa/losses.py." in lines
 
 
 def test_other_questions_under_the_same_settings_are_named(finished, copy, tmp_path, capsys):

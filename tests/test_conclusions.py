@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from docvxqa.analysis.claims import ClaimContext
 from docvxqa.core.recipe import OBJECTIVES, stored_recipe
-from docvxqa.report.audit import WORDING, grid, what_changes
+from docvxqa.report.audit import grid, what_changes
 from docvxqa.store.notes import read_notes
 from docvxqa.store.profiles import load_settings
 from docvxqa.store.rows import read_rows
@@ -13,6 +13,9 @@ from docvxqa.study.plan import read_manifest
 from test_verdicts import controls, made_up, rows_for
 
 from audit.conclusions import conclusions_table
+from paper_claims import CONCLUSIONS
+
+WORDING = [claim.id for claims in CONCLUSIONS.values() for claim in claims]
 
 
 def arm_rows(arm, prior=0.1):

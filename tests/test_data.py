@@ -8,14 +8,13 @@ import numpy as np
 import pytest
 import tiny
 from docvxqa.commands.bench.workload import FONT
-from docvxqa.commands.pretrain.reader import practice_example
 from docvxqa.core.errors import StudyError
 from docvxqa.core.settings import DataSettings
 from docvxqa.data.catalogue import load_data
 from docvxqa.data.docvqa import read_folder
 from docvxqa.data.fingerprints import examples_fingerprint
 from docvxqa.data.funsd import read_funsd
-from docvxqa.data.generated import GENERATED, PRETRAINING_STREAM, generated_examples, rearranged
+from docvxqa.data.generated import generated_examples, rearranged
 from docvxqa.data.pfl import read_pfl
 from docvxqa.data.splits import hold_out, sample, split_in_three
 from docvxqa.data.user_questions import read_questions
@@ -214,13 +213,14 @@ def test_a_larger_sample_starts_with_the_smaller_one_in_any_order(examples, coun
     assert max(Counter(e.document_id for e in whole).values(), default=0) <= 3
 
 
-def test_no_generated_page_is_in_two_splits_or_in_pretraining():
+GENERATED = ("forms", "invoices", "faded")
+
+
+def test_no_generated_page_is_in_two_splits():
     sheets = [
         {e.load_page.sheet for name in GENERATED for e in generated_examples(name, split, 300)} for split in SPLITS
     ]
-    rng = np.random.default_rng([PRETRAINING_STREAM, 0, 2])
-    sheets.append({practice_example(rng, 1.0).load_page.sheet for _ in range(500)})
-    assert len(set().union(*sheets)) == sum(map(len, sheets)) and PRETRAINING_STREAM not in range(len(SPLITS))
+    assert len(set().union(*sheets)) == sum(map(len, sheets))
 
 
 def text_in(example, box):

@@ -1,5 +1,6 @@
 """`make evaluate`: a user's method beside the rows that ship with the package."""
 
+import re
 import shlex
 import shutil
 
@@ -15,13 +16,16 @@ from docvxqa.store.rows import read_rows
 
 def test_relative_attention_as_a_users_own_differs_in_nothing_from_the_references(study_copy):
     (study_copy / "mine.py").write_text("from docvxqa.experiment.rivals import relative_attention as my_map")
-    result = run_study("evaluate", "QUESTIONS=45", "SET=evaluate.explainers=[mine:my_map]", folder=study_copy)
+    result = run_study(
+        "evaluate", "PROFILE=mini", "QUESTIONS=45", "SET=evaluate.explainers=[mine:my_map]", folder=study_copy
+    )
     folder = study_copy / "outputs/mini/evaluate"
     assert ran(result) == ["evaluate"] and "my_map" in result.stdout and "Attention rollout" in result.stdout
+    assert "my_map − DocVXQA, at equal area: ANLS" in result.stdout
     assert set(read_rows(folder / "rows.parquet").method) == {"my_map"}
     differences = pd.read_csv(folder / "comparison.csv").query("model == 'all'").set_index("rival")
     assert set(differences.index) == set(shipped_rows(ROOT, "mini").method) - {"unmasked-base"}
-    assert set(differences.n) == {30}
+    assert set(differences.n) == {45}
     assert (differences.difference["relative-attention"] == 0).all() and (differences.low["random"] > 0).all()
     assert r"my\_map" in (folder / "table.tex").read_text() and (folder / "chart.pdf").read_bytes()[:4] == b"%PDF"
 
@@ -45,19 +49,19 @@ def test_on_ones_own_questions_it_names_the_one_command_that_works(study_copy):
     said = succeeded(run_study(*shlex.split(refusal.split("beside yours: make ")[1]), folder=study_copy))
     rows = read_rows(study_copy / "outputs/smoke/table1/rows.parquet")
     assert {"flat", "docvxqa", "rollout"} <= set(rows[rows.dataset == name].method)
-    assert "The map of flat is constant" in said and "runs trained" not in said
+    assert "The map of flat is constant" in said and not re.search("runs trained: [1-9]", said)
     cells = [cell for path in study_copy.glob("outputs/**/*.ipynb") for cell in nbformat.read(path, 4).cells]
     shown = [out.get("data", {}) for cell in cells for out in cell.get("outputs", ())]
     marked_up = "".join(data.get("text/markdown", "") + data.get("text/html", "") for data in shown)
     assert r"\*shop\* &lt;b&gt;" in marked_up and name not in marked_up
 
 
-@pytest.mark.parametrize("profile", ["mini", "receipts", "words"])
+@pytest.mark.parametrize("profile", ["main", "receipts", "words"])
 def test_the_shipped_rows_are_the_references_as_digests_and_scores(profile):
     rows = shipped_rows(ROOT, profile)
     pd.testing.assert_frame_equal(rows, rows_to_ship(ROOT / "outputs/reference" / profile).reset_index(drop=True))
     assert rows.prediction.str.fullmatch("[0-9a-f]{4}").all()
-    assert set(rows) <= {*SHIPPED, "area", "deciding", "seconds_per_question"}
+    assert set(rows) <= {*SHIPPED, "area", "deciding", "scored_by", "seconds_per_question"}
 
 
 def test_every_method_in_a_chart_has_a_marker_of_its_own():

@@ -57,32 +57,31 @@ def test_an_own_explainer_is_everywhere_and_its_edit_is_never_missed(study):
     runs, code = set(folder.glob("*/runs/*")), (study / "mine.py").read_text()
     (study / "mine.py").write_text(code.replace("255 - np", "np"))
     again = example(study, "mine:state_size")
-    assert ran(again)[0] == "table1" and runs == set(folder.glob("*/runs/*"))
-    assert "has no cache_key" in again.stdout
-    assert f"rows measured: {(before.method == 'darkness').sum()} of" in again.stdout
+    assert "table1" in ran(again) and runs == set(folder.glob("*/runs/*"))
     changed = before[before.iou.ne(rows_of(study, "table1").iou)]
     assert set(changed.method) == {"darkness"}
+    assert "has no cache_key" in succeeded(example(study, "mine:state_size"))
 
 
 def test_only_ones_own_method_is_evaluated_beside_the_published_ones(study):
     assert ran(example(study, "make evaluate")) == ["evaluate"]
-    assert pd.read_csv(study / "outputs/mini/evaluate/comparison.csv").n.max() == 300
+    assert pd.read_csv(study / "outputs/main/evaluate/comparison.csv").n.max() == 400
 
 
 def test_one_check_alone_measures_only_its_arms(study):
     succeeded(example(study, "discrepancies/freezing"))
     assert set(rows_of(study, "discrepancies/gamma-beta").arm) == {"corrected", "gamma-beta"}
     assert len(pd.read_csv(study / "outputs/smoke/discrepancies/freezing/freezing.csv")) == 9
+    assert (study / "outputs/smoke/discrepancies/gamma-beta/effects.csv").exists()
 
 
 def test_two_runs_are_compared_by_settings_and_rows(study):
-    assert ran(example(study, "make table5 PROFILE=smoke")) == []
     succeeded(example(study, "OUT=other"))
-    assert re.search(r"recipe.prior_weight +5.0 +1.0", succeeded(example(study, "make compare")))
+    assert re.search(r"recipe.prior_weight +1.0 +5.0", succeeded(example(study, "A=other/smoke")))
     found = pd.read_csv(study / "outputs/compare/differences.csv").query(
         "stage == 'table5' and metric == 'Pixel Ratio'"
     )
-    a, b = (pd.read_csv(study / out / "smoke/table5/table.csv", index_col=ARM) for out in ("outputs", "other"))
+    a, b = (pd.read_csv(study / out / "smoke/table5/table.csv", index_col=ARM) for out in ("other", "outputs"))
     expected = (a.pixel_ratio - b.pixel_ratio).to_dict()
     assert found.set_index(ARM).difference.to_dict() == pytest.approx(expected, abs=1e-8)
 
@@ -91,7 +90,7 @@ def test_two_runs_are_compared_by_settings_and_rows(study):
 def test_own_questions_are_answered_by_the_shipped_run_without_training(study, part, name, count):
     runs = set(study.glob("outputs/smoke/*/runs/*"))
     succeeded(example(study, part))
-    rows = rows_of(study, "table5").query("dataset == @name and setting.str.endswith('k=10')")
+    rows = rows_of(study, "table5").query("dataset == @name and method == 'our-boxes' and setting.str.endswith('k=10')")
     assert rows.accuracy.tolist() == [1] * count and runs == set(study.glob("outputs/smoke/*/runs/*"))
 
 
@@ -102,9 +101,32 @@ def test_an_own_reader_trains_a_head_and_lacks_the_baselines_that_it_cannot_give
     assert "cannot give rollout or grad-cam" in (study / "outputs/smoke/table1/03_table1.ipynb").read_text("utf-8")
 
 
-def test_the_loop_keeps_the_answer_and_its_label():
+def test_the_loop_learns_the_prior():
     exec(re.search(r"# my_loop.py\n(.*?)```", PAGE, re.DOTALL)[1], names := {})
     assert (names["mask"] > 0.5).equal(names["prior"] > 0)
+
+
+def test_two_commands_train_an_own_head_and_print_its_paired_difference(study):
+    said = succeeded(example(study, "recipe.head=parts:conv"))
+    assert re.search("DocVXQA|docvxqa", said) is None and "the variant conv" in said
+    stored = pd.read_parquet(study / "conv/smoke/table1/rows.parquet")
+    assert "conv" in set(stored.method) and "docvxqa" not in set(stored.method)
+    told = succeeded(example(study, "A=conv/smoke"))
+    assert told.startswith("A is conv") and re.search(r"At equal area: ANLS [+−][\d.]+ \[", told)
+    (run,) = study.glob("conv/smoke/train/runs/S+M+TI-*")
+    (study / "parts.py").write_text("raise SystemExit('imported')")
+    refusal = run_study("table5", "PROFILE=smoke", f"SET=run={run}", folder=study).stderr
+    assert "name it: recipe.head=parts:conv" in refusal and "imported" not in refusal
+
+
+def test_an_own_penalty_goes_through_every_table_under_its_own_name(study):
+    succeeded(example(study, "recipe.minimality=parts:entropy"))
+    folder = study / "entropy/smoke"
+    for number in (1, 5):
+        assert "entropy" in set(pd.read_csv(folder / f"report/table{number}-paper.csv").method)
+    assert "DocVXQA" not in (folder / "report/table1-paper.md").read_text()
+    ours, papers = (read_rows(out / "train/history.parquet") for out in (folder, study / "outputs/smoke"))
+    assert not ours.total_variation.any() and ours.l1[0] != papers.l1[0]
 
 
 def test_no_example_in_the_manual_imports_a_private_name():

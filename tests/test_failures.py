@@ -1,8 +1,10 @@
 """Each way that a run can fail gets one line, with its cause and a remedy."""
 
+import errno
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -13,12 +15,11 @@ import tiny
 import torch
 from conftest import ROOT, make, run_study, succeeded, wait_for
 from docvxqa.core.errors import StudyError
-from docvxqa.store import processes
+from docvxqa.store import files, processes
 from docvxqa.store.git import git
 from docvxqa.store.profiles import load_settings
 from docvxqa.study.devices import device_notes
 from docvxqa.study.kernel import kernel
-from docvxqa.study.runner import only_run_in
 from docvxqa.study.stopwatch import stopwatch
 from filelock import FileLock
 
@@ -42,7 +43,7 @@ def test_a_failure_inside_a_notebook(code, message):
 
 
 @pytest.mark.parametrize(
-    "given, meant", [("a$bc", "a$bc"), ("a$$bc", "a$bc"), ("$(PROFILE)/x", "mini/x"), ("a #b 'c", "a #b 'c")]
+    "given, meant", [("a$bc", "a$bc"), ("a$$bc", "a$bc"), ("$(PROFILE)/x", "main/x"), ("a #b 'c", "a #b 'c")]
 )
 def test_a_dollar_in_a_variable_stays_text_unless_it_is_makes_own(given, meant):
     assert succeeded(make("--eval", 'shown: ; @printf %s "$$OUT"', "shown", f"OUT={given}")) == meant
@@ -50,7 +51,7 @@ def test_a_dollar_in_a_variable_stays_text_unless_it_is_makes_own(given, meant):
 
 def test_a_second_run_says_that_it_waits(tmp_path, capsys):
     def second():
-        with only_run_in(tmp_path):
+        with files.locked(tmp_path / ".lock", lambda: print("Another run is writing")):
             entered.append(True)
 
     entered, said = [], []
@@ -60,6 +61,20 @@ def test_a_second_run_says_that_it_waits(tmp_path, capsys):
         assert not entered
     thread.join()
     assert entered
+
+
+def test_without_flock_the_marker_of_a_job_on_another_node_runs_out(tmp_path, monkeypatch):
+    def no_flock(*_):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr("fcntl.flock", no_flock)
+    monkeypatch.setattr(files, "LEASE", 0.2)
+    with files.locked(tmp_path / "run.lock"):
+        marker = (tmp_path / "run.lease").read_text()
+    (tmp_path / "run.lease").write_text(marker.replace(socket.gethostname(), "another-node"))
+    waited = []
+    with files.locked(tmp_path / "run.lock", lambda: waited.append(True)):
+        assert waited and "another-node" not in (tmp_path / "run.lease").read_text()
 
 
 def test_a_stopped_attempts_time_counts_until_the_stage_is_done(tmp_path):
@@ -83,7 +98,7 @@ def test_every_stage_runs_at_the_smallest_sizes(tmp_path):
     )
     given = ["PROFILE=smoke", "QUESTIONS=1", f"SET={sizes}", f"OUT={tmp_path}"]
     said = succeeded(run_study("check", *given)) + succeeded(run_study("fidelity", "repro", *given))
-    assert "in all" in said and "report: done" in said
+    assert "A training step takes" in said and "report: done" in said
 
 
 @pytest.mark.parametrize(

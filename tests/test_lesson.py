@@ -9,6 +9,7 @@ import pytest
 from conftest import ROOT
 from PIL import Image
 from rapidfuzz.distance import Levenshtein
+from vxqa.scoring import score
 
 from teaching import masks, optimise, own_page, toys
 from teaching.classroom import Classroom
@@ -32,6 +33,7 @@ def number(panel, name):
         (masks.post_processing, "threshold", 0.95),
         (masks.post_processing, "k", 1),
         (masks.equal_area, "area", 0.02),
+        (masks.equal_area, "with_row", True),
         (masks.colpali_maps, "text", "the gold answer"),
         (masks.colpali_maps, "text", "both, as the prior"),
         (lambda _: toys.bottleneck(), "beta", 0.3),
@@ -85,10 +87,11 @@ def test_the_buttons_keep_most_collapse_and_bring_context_back(room):
     assert (panel.controls["prior_weight"].value, panel.controls["minimality_weight"].value) == (0.5, 5)
 
 
-def test_the_hidden_solutions_pass_and_a_wrong_one_does_not():
+def test_the_keys_solutions_pass_and_a_wrong_one_does_not():
     solutions = {"np": np, "Levenshtein": Levenshtein}
-    for code in re.findall(r"```python\n(.*?)```", "".join(cell.source for cell in LESSON.cells), re.DOTALL):
-        exec(code, solutions)
+    for cell in nbformat.read(ROOT / "notebooks/lesson_key.ipynb", 4).cells:
+        exec(cell.source * (cell.cell_type == "code"), solutions)
+    assert not any("Solution" in cell.source for cell in LESSON.cells)
     for exercise, name in {"total variation": "total_variation", "ANLS": "anls", "settling": "settles_at"}.items():
         assert check(exercise, solutions[name]).startswith("Right") and check(exercise, lambda *_: 0.123).startswith(
             "Not yet"
@@ -124,7 +127,13 @@ def without_an_else(gold, said):  # noqa: RET503
 @pytest.mark.parametrize(
     "exercise, attempt, hint",
     [
-        ("ANLS", gold_alone_lowered, "Case counts on neither side"),
+        ("ANLS", lambda *pair: 1 if score(pair[:1], pair[1])[1] >= 0.5 else 0, "the similarity itself"),
+        (
+            "total variation",
+            lambda m: sum(np.abs(np.diff(m, axis=a)).sum() for a in (0, 1)) / (2 * m.size),
+            "fewer pairs",
+        ),
+        ("settling", lambda p, first, second: min(0, p - second / first), "where `max`"),
         ("ANLS", without_an_else, "every path through the function"),
         ("total variation", lambda m: sum(np.abs(np.diff(m, axis=a)).mean() for a in (0, 1)) / 2, "one mean over all"),
         ("total variation", lambda m: np.abs(np.diff(m)).mean(), "also above one another"),
@@ -140,11 +149,17 @@ def test_a_likely_mistake_gets_a_hint_that_names_its_idea(exercise, attempt, hin
     assert told.startswith("Not yet") and hint in told and "nan" not in told
 
 
+def test_an_unknown_mistake_gets_its_failing_case_and_no_guess():
+    assert check("ANLS", gold_alone_lowered) == "Not yet: for 'a1', 'A1' you give 0.500, and it is 1.000."
+
+
 def test_without_a_kernel_every_widget_has_its_picture():
     cells = [
         cell
         for cell in LESSON.cells
-        if re.fullmatch(r"(masks|toys|optimise|learning|findings|pipeline)\.\w+\([\w, ]*\)", cell.source)
+        if re.fullmatch(
+            r"(masks|toys|optimise|learning|findings|pipeline)\.(?!of_the_study)\w+\([\w, ]*\)", cell.source
+        )
     ]
     assert len(cells) == 11 and all("image/png" in cell.outputs[0].data for cell in cells)
 
@@ -193,3 +208,14 @@ def test_the_forms_notes_name_its_fields_and_no_flag(tmp_path):
     page.save(tmp_path / "two.tif", save_all=True, append_images=[page])
     panel.set(path=str(tmp_path / "two.tif"), profile="mini", number=1)
     assert "set the page to 0" in panel.view.text and "--" not in panel.view.text
+
+
+def test_enter_in_the_path_box_explains_that_path_as_the_file_browser_shows_it(monkeypatch):
+    monkeypatch.chdir(ROOT / "notebooks")
+    panel = own_page.own_page()
+    panel.set(path="samples/mini-invoice.png", profile="mini", question="For washers, what net?")
+    panel.controls["upload"].value = upload("other.png", b"")
+    panel.controls["path"]._submission_callbacks(None)
+    assert panel.view.text.startswith("Read: mini-invoice.png") and "$673" in panel.view.text
+    panel.set(path=" ")
+    assert panel.view.text.startswith("Type a file's path")

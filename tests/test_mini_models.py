@@ -10,7 +10,7 @@ def test_the_models_that_stored_runs_name_are_as_they_were():
     assert {"reader": locate("mini-reader").revision, "prior": locate("mini-colpali").revision} == revisions
 
 
-def test_the_stress_set_is_hard_but_not_hopeless(reader):
+def test_the_faded_set_is_hard_but_not_hopeless(reader):
     faded = generated_examples("faded", "test", 200)
     right = [
         answer == example.gold for answer, example in zip(reader.answer(reader.prepare(faded)), faded, strict=True)
@@ -20,7 +20,8 @@ def test_the_stress_set_is_hard_but_not_hopeless(reader):
 
 def test_the_shipped_weights_are_small():
     sizes = {path.relative_to(WEIGHTS).as_posix(): path.stat().st_size for path in WEIGHTS.rglob("*.*")}
-    for profile in ("words", "receipts"):  # each real reader has a budget of its own
+    assert sum(sizes.pop(name) for name in list(sizes) if name.startswith("main-")) < 10_000_000
+    for profile in ("words", "receipts", "main"):  # each real reader has a budget of its own
         own = [sizes.pop(name) for name in list(sizes) if profile in name]
         assert 0 < sum(own) < 15_000_000
     assert sum(sizes.values()) < 10_000_000 and max(sizes.values()) < 3_000_000

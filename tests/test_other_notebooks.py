@@ -9,14 +9,11 @@ from docvxqa.study.notebooks import read_notebook
 
 @pytest.mark.slow
 def test_pretraining_runs_and_unfit_weights_are_not_shipped(tmp_path):
-    before = file_hash(WEIGHTS / "mini-reader-2/model.safetensors")
+    before = file_hash(WEIGHTS / "main-reader/model.safetensors")
     result = make("pretrain", "PROFILE=smoke", f"OUT={tmp_path}")
     assert "the shipped weights stay" in result.stdout, result.stderr
-    assert (
-        file_hash(WEIGHTS / "mini-reader-2/model.safetensors")
-        == before
-        != file_hash(tmp_path / "pretrain/mini-reader-2/model.safetensors")
-    )
+    (made,) = tmp_path.glob("pretrain/*/main-reader/model.safetensors")
+    assert file_hash(WEIGHTS / "main-reader/model.safetensors") == before != file_hash(made)
 
 
 def test_the_index_runs_and_links_every_notebook():
@@ -28,11 +25,8 @@ def test_the_index_runs_and_links_every_notebook():
         for pattern in ("*", "0*/*")
         for path in ROOT.glob(f"notebooks/{pattern}.ipynb")
     ]
-    assert (
-        [str(name) for name in names if f"({name})" not in index] == ["00_index.ipynb"]
-        and "outputs/reference/mini" in index
-        and "More boxes answer better" in index
-    )
+    assert [str(name) for name in names if f"({name})" not in index] == ["00_index.ipynb"]
+    assert "`outputs/reference/main` has" in index
 
 
 def test_every_thread_of_a_run_flushes_subnormal_floats():

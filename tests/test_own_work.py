@@ -1,9 +1,11 @@
 """Users' own files, as they really are: questions from a spreadsheet, and functions with mistakes in them."""
 
 import csv
+import re
 import sys
 import unicodedata
 import zipfile
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +14,7 @@ import pandas as pd
 import pytest
 import tiny
 import xlsxwriter
+from conftest import ROOT, run_study
 from docvxqa.core.errors import StudyError
 from docvxqa.data.user_questions import questions_file, read_questions
 from docvxqa.experiment.user_explainers import from_function, own_explainer
@@ -19,8 +22,10 @@ from docvxqa.report.published import constant_maps
 from docvxqa.show.charts import bars, curves
 from docvxqa.store import tables, workbooks
 from docvxqa.store.profiles import load_settings
+from PIL import Image
 from test_stored_files import RUN
 from vxqa.evaluate import Rules, Selection, evaluate_batch
+from vxqa.example import Example
 
 CLEAN = 'page,question,answer\na.png,"Code, please?",007\na.png,"Code, please?",NA\nb.png,Total?,é\n'
 
@@ -133,7 +138,7 @@ def test_a_faulty_explainer_gets_one_line_that_names_it_and_the_question(
 
 def test_a_given_run_brings_its_own_reader_and_recipe():
     settings = load_settings("mini", [f"run={RUN}", "recipe.box_ranking=true"])
-    assert (settings.reader.model, settings.recipe.warm_start, settings.train.seeds) == ("mini-reader", False, [0])
+    assert (settings.reader.model, settings.train.seeds) == ("mini-reader", [0])
     assert settings.recipe.box_ranking
     with pytest.raises(StudyError, match="recipe.prior_weight acts in training"):
         load_settings("mini", ["run=shipped", "recipe.prior_weight=1"])
@@ -243,3 +248,31 @@ def test_a_constant_map_gets_a_note(reader, examples):
 def test_a_name_that_starts_with_an_underscore_is_in_the_legend(draw):
     table = pd.DataFrame({"method": ["docvxqa", "_mine"], "dataset": "d", "area": 0.1, "anls": 0.5})
     assert [text.get_text().strip() for text in draw(table).legends[0].texts] == ["docvxqa", "_mine"]
+
+
+@pytest.mark.parametrize("shape, is_refused", [((22, 9), True), ((9, 22), False), ((16, 16), False), ((4, 6), False)])
+def test_a_map_that_looks_transposed_is_refused(reader, shape, is_refused):
+    page = Image.open(ROOT / "samples/mini-invoice.png")
+    batch = reader.prepare([Example("d", "q", "", "", "What net?", ("1",), lambda: page)])
+    explainer = from_function(lambda *_: np.random.default_rng(0).random(shape), "mine:f", reader)
+    with pytest.raises(StudyError, match="looks transposed.*resize it") if is_refused else nullcontext():
+        assert explainer.maps(batch).shape == batch.real.shape
+
+
+@pytest.mark.parametrize(
+    "setting, body, message",
+    [
+        (
+            "head",
+            "lambda features: torch.nn.Conv2d(features, 2, 1)",
+            r"the shape \(2, 2, 6, 7\).*\(batch, 1, rows, col",
+        ),
+        ("head", "lambda features: torch.nn.Linear(features, 1)", "The head parts:f failed"),
+        ("minimality", "lambda mask: mask.mean((1, 2))", "must return a scalar"),
+        ("minimality", "lambda mask: (mask - 2).log().mean()", "would not be finite"),
+    ],
+)
+def test_a_faulty_head_or_penalty_stops_with_one_line_before_any_work(study_copy, setting, body, message):
+    (study_copy / "parts.py").write_text(f"import torch\nf = {body}")
+    said = run_study("repro", "PROFILE=smoke", f"SET=recipe.{setting}=parts:f", folder=study_copy).stderr
+    assert re.fullmatch(f"docvxqa: [^\n]*{message}[^\n]*\n", said) and not (study_copy / "outputs").exists()

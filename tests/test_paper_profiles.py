@@ -3,13 +3,18 @@
 test_rehearsal.py has `paper-docvqa`.
 """
 
+import json
+
 import pandas as pd
 import pytest
 import tiny
-from conftest import make
-from docvxqa.commands.bench.workload import FONT
-from docvxqa.data.catalogue import load_data
+from conftest import ROOT, make
+from docvxqa.commands.bench.workload import FONT, reader_settings
+from docvxqa.data.catalogue import load_data, published_splits
+from docvxqa.models.loading import load_reader
 from docvxqa.store.profiles import load_settings
+from docvxqa.study.labels import describe_setup
+from docvxqa.study.plan import Plan
 
 SMALL = (
     "reader.max_patches=64 reader.max_answer_tokens=3 train.head_width=16 train.steps=2 train.checks=1 "
@@ -48,3 +53,44 @@ def test_the_pfl_profile_runs_in_two_processes_on_the_public_layout_and_leaves_o
 def test_every_notebook_on_real_docvqa_pages(models, tmp_path, real_data):
     run_study(models, tmp_path, "paper-docvqa", real_data, "fidelity", "repro", more="fidelity.train=true")
     tiny.assert_every_notebook_ran(tmp_path / "paper-docvqa", "docvqa")
+
+
+def shared_documents(folder):
+    """DocVQA's layout, in which training and validation pages share documents, with three questions to a page."""
+    (folder / "docvqa/documents").mkdir(parents=True)
+    for part, page in (("train", 1), ("val", 2)):
+        entries = []
+        for number in range(60):
+            (folder / "docvqa" / (image := f"documents/{number // 3}_{page}.png")).touch()
+            place = {"image": image, "ucsf_document_id": number // 3, "ucsf_document_page_no": page}
+            entries.append({"questionId": f"{part}{number}", "question": "Why?", "answers": ["a"], **place})
+        (folder / f"docvqa/{part}_v1.0_withQT.json").write_text(json.dumps({"data": entries}))
+    return f"data.root={folder}"
+
+
+def test_the_papers_profile_trains_on_the_official_questions_and_names_those_that_it_holds_out(tmp_path, models):
+    given = [shared_documents(tmp_path), f"reader.model={models[0]}", f"prior.model={models[1]}"]
+    plan = Plan(load_settings("paper-docvqa", [*given, "data.sets.docvqa.validation=5"]), ROOT, tmp_path)
+    assert len(plan.data.validation) == 5 and "we hold 5 training questions out" in describe_setup(plan)
+    assert {e.question_id for e in plan.data.train + plan.data.validation} == {f"train{n}" for n in range(60)}
+    assert len(load_data(load_settings("paper-docvqa", [*given, "data.sets.docvqa.validation=0"]).data).train) == 60
+    by_document = load_settings("paper-docvqa", [*given, "data.official_split=false"]).data
+    assert published_splits("docvqa", by_document, True, notes := [])["train"] == []
+    assert notes == ["docvqa: 60 training questions are left out, because their documents are tested on."]
+
+
+def test_a_sample_of_the_released_evaluation_has_its_batches(tmp_path):
+    settings = load_settings("paper-docvqa", [shared_documents(tmp_path), "recipe=released", "data.questions=25"])
+    data = Plan(settings.model_copy(update={"run": "given"}), ROOT, tmp_path).data
+    numbers = [int(example.question_id.removeprefix("val")) for example in data.in_file_order(data.test)]
+    assert numbers[0] % 20 == 0 and numbers[:20] == list(range(numbers[0], numbers[0] + 20)) and len(numbers) == 25
+
+
+def test_the_released_recipe_trains_one_run_in_single_precision():
+    corrected, released = (load_settings("paper-docvqa", [f"recipe={name}"]) for name in ("corrected", "released"))
+    assert (corrected.reader.bf16, released.reader.bf16, released.train.objectives) == (True, False, ["S+M+TI"])
+
+
+@pytest.mark.filterwarnings("error::FutureWarning")
+def test_checkpointing_of_gradients_warns_of_nothing(models):
+    assert load_reader(reader_settings(models[0], 64, 3, gradient_checkpointing=True)).encoder.is_gradient_checkpointing

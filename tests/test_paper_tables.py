@@ -7,15 +7,20 @@ import nbformat
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import ROOT
+from conftest import ROOT, run_study, succeeded
+from docvxqa.analysis import score_of
 from docvxqa.analysis.paper import read_paper_values
 from docvxqa.analysis.paper_tables import paper_table
 from docvxqa.core.columns import ARM, METRICS
+from docvxqa.experiment.explainers import whole_page
 from docvxqa.experiment.matching import cut_for_area
 from docvxqa.store.profiles import load_settings
+from docvxqa.study.plan import Plan
+from docvxqa.study.study import Study
 from hypothesis import given
 from hypothesis import strategies as st
 from test_verdicts import made_up
+from vxqa.evaluate import UNMASKED
 
 PROFILES = sorted(path.stem for path in ROOT.glob("params/*.yaml"))
 KS = (1, 2, 3, 4, 5, 8, 10, 15, 20, 50, 100)
@@ -79,7 +84,7 @@ def test_every_cell_is_the_mean_of_its_rows_beside_the_papers_value_wherever_it_
 @pytest.mark.parametrize("profile", PROFILES)
 def test_every_profile_has_the_papers_method_thresholds_and_boxes(profile):
     settings = load_settings(profile)
-    assert not settings.recipe.warm_start and not settings.recipe.changes and settings.train.cold_lr is None
+    assert not settings.recipe.changes
     choose = settings.evaluate
     assert (choose.baseline_thresholds, choose.thresholds, choose.ks) == ([0.05, 0.1, 0.5], [0.7, 0.8], list(KS))
 
@@ -88,7 +93,7 @@ def test_every_profile_has_the_papers_method_thresholds_and_boxes(profile):
     "dataset, k, beside, anls",
     [
         ("cord", 3, "PFL-DocVQA", 0.66),
-        ("my receipts", 3, "PFL-DocVQA", 0.66),
+        ("my receipts", 3, "DocVQA", 0.54),
         ("funsd", 3, "DocVQA", 0.54),
         ("docvqa", 2, "DocVQA", np.nan),
     ],
@@ -104,3 +109,24 @@ def test_the_matching_cut_keeps_the_mean_area_of_pages_of_unlike_sizes(seed, are
     pages = [rng.random(shape) ** power for shape, power in [((30, 20), 1), ((10, 12), 4), ((25, 40), 0.5)]]
     cut = cut_for_area(pages, area)
     assert np.mean([(page > cut).mean() for page in pages]) == pytest.approx(area, abs=0.012)
+
+
+def test_a_users_data_set_says_itself_what_scores_it_and_what_stands_beside_it(study_copy):
+    given = ["data.sets.forms.paper_dataset=PFL-DocVQA", "data.sets.forms.scored_by=accuracy", "data.questions=1"]
+    study = Study(Plan(load_settings("smoke", given), study_copy, study_copy / "outputs"), "table1")
+    rows = study.evaluate(whole_page("unmasked-base"), [UNMASKED])
+    assert score_of(rows) == "accuracy" and paper_table(rows, study.paper, 1).paper_accuracy.tolist() == [0.8]
+
+
+def test_the_papers_form_has_the_authors_rule_for_boxes_and_ours_has_another_name(finished):
+    for stage in ("table1", "table5"):
+        rows = pd.read_parquet(finished / "outputs/smoke" / stage / "rows.parquet").dropna(subset="k")
+        assert set(zip(rows.method, rows.box_rule, strict=True)) == {("docvxqa", "attention"), ("our-boxes", "peak")}
+
+
+def test_a_line_from_the_pdf_as_a_spreadsheet_saves_it_appears_in_the_next_printed_table(copy):
+    with (copy / "params/paper_values.csv").open("a", newline="") as file:
+        file.write("5,DocVQA,DocVXQA,5 boxes,Pixel Ratio,0.27,PDF,\r\n5,DocVQA,docvxqa,k=7,ANLS,0.56,pdf,\r\n")
+    said = succeeded(run_study("table5", "PROFILE=smoke", folder=copy))
+    assert re.search(r"5 boxes .*\(0.27‡\)", said) and "not from the PDF" not in said
+    assert "Add 7 to evaluate.ks" in said

@@ -41,10 +41,14 @@ def test_the_file_as_spreadsheets_save_it(tmp_path, text, encoding):
 @pytest.mark.parametrize(
     "line, message",
     [
-        ("1,DocVQA,Rollout map,threshold=0.5,anls,0.3,quoted", "method is 'rollout map'"),
+        ("1,DocVQA,Rollout map,threshold=0.5,anls,0.3,quoted", "method is 'Rollout map'"),
         ("1,DocVQA,rollout,threshold=0.5,anls,30%,quoted", "plain number"),
         ("1,DocVQA,rollout,threshold=0.5,anls,30,quoted", "share from 0 to 1"),
         ("1,DocVQA,rollout,threshold=0.5,anls,0,3,quoted", "provenance is '3'"),
+        ("5,DocVQA,docvxqa,k=2,acuracy,0.3,pdf", "metric is 'acuracy'"),
+        ("5,DocVQA,docvxqa,a few,anls,0.3,pdf", "write it as k=5"),
+        ("1,DocVQA,rollout,threshold=70,anls,0.3,pdf", "write it as threshold=0.7"),
+        ("5,DocVQA,rollout,k=2,anls,0.3,pdf", "method is 'rollout'"),
         ("1,DocVQA,prior,threshold=0.5,anls,0.99,quoted", "already has another value"),
     ],
 )
@@ -59,3 +63,9 @@ def test_a_completed_cell_is_picked_up_and_unknown_ones_stay_empty(tmp_path):
     table = paper_table(rows, paper, 1).set_index("method")
     assert (table.paper_anls["rollout"], table.paper_derived["rollout"]) == (0.123, "anls")
     assert table.paper_accuracy.isna().all() and pd.isna(table.paper_anls["grad-cam"])
+
+
+def test_a_value_from_the_pdf_replaces_the_summarys(tmp_path):
+    paper = read(tmp_path, TEXT + "1,DocVQA,prior,0.5,ANLS,0.51,pdf,\n")
+    cell = paper.query("dataset == 'DocVQA' and method == 'prior' and metric == 'anls'")
+    assert cell[["value", "provenance"]].to_numpy().tolist() == [[0.51, "pdf"]]

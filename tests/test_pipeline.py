@@ -17,21 +17,21 @@ import pytest
 import tiny
 from conftest import ROOT, make, make_command, ran, run_study, succeeded, wait_for
 from docvxqa import cli
-from docvxqa.analysis import QUESTIONS
 from docvxqa.commands.reference import update_reference
 from docvxqa.core.columns import ARM, COLUMNS, METRICS
 from docvxqa.core.errors import StudyError
-from docvxqa.core.recipe import OBJECTIVES
 from docvxqa.experiment.explainers import random
-from docvxqa.experiment.runs import load_run, new_run
+from docvxqa.experiment.runs import load_run
 from docvxqa.report.discrepancies import DISCREPANCIES
 from docvxqa.store.files import file_hash
 from docvxqa.store.profiles import load_settings
 from docvxqa.store.rows import read_rows, write_rows
 from docvxqa.study.agreement import agreement
+from docvxqa.study.arms import SWITCHES
 from docvxqa.study.plan import Plan, altered_outputs, main_run, read_manifest
 from docvxqa.study.stages import STAGES
 from docvxqa.study.study import open_study
+from stated_claims import stated_claims
 from vxqa.evaluate import Selection
 
 
@@ -41,7 +41,7 @@ def study(finished):
 
 
 def test_every_stage_leaves_its_notebooks_and_a_full_manifest(study):
-    for stage in (stage for stage in STAGES.values() if not (stage.part_of or stage.pairs)):
+    for stage in (stage for stage in STAGES.values() if not (stage.arms or stage.pairs)):
         manifest = json.loads((study / "outputs/smoke" / stage.name / "manifest.json").read_text())
         assert {f"{name.split('/')[-1]}.ipynb" for name in stage.notebooks} <= set(manifest["outputs"])
         assert all(
@@ -66,7 +66,8 @@ def test_a_table_is_the_means_of_its_rows(study, stage):
 def test_the_report_has_every_claim_and_check_and_needs_no_other_file(study):
     folder = study / "outputs/smoke"
     page = (folder / "report/report.html").read_text(encoding="utf-8")
-    assert list(pd.read_csv(folder / "report/claims.csv").id) == [*QUESTIONS, "beats-rivals"]
+    stated = {name for name, (stage, _) in stated_claims().items() if "/" not in stage} - {"adds-to-teacher"}
+    assert set(pd.read_csv(folder / "report/claims.csv").id) >= {*stated, "no-zero-grad", "released"}
     assert list(pd.read_csv(folder / "discrepancies/checks.csv").id) == list(DISCREPANCIES)
     assert "fidelity/weights/rows.parquet" in page and "not the paper&#39;s set-up" in page
     assert all(link.startswith("data:") for link in re.findall(r'src="([^"]*)', page))
@@ -82,22 +83,45 @@ def test_every_link_leads_somewhere_in_a_folder_made_by_init_and_in_its_executed
         for link in re.findall(r"\]\((?!https:)([^)]+)\)|`(docs/[^`]+)`", cell.source * (cell.cell_type == "markdown"))
         for link in filter(None, link)
     ]
-    assert len(links) > 20 and [link for link in links if not link.exists()] == []
+    pages = {path: path.read_text(encoding="utf-8") for path in study.glob("docs/*.md")}
+    links += [
+        p.parent / link for p, text in pages.items() for link in re.findall(r'(?:\]\(|src=")(?!https:)([^)"#]+)', text)
+    ]
+    assert pages and len(links) > 20 and [link for link in links if not link.exists()] == []
 
 
-def test_a_failed_control_withholds_its_claims_verdicts_by_name(study):
+def test_a_pilot_measures_every_control_and_every_claim_and_gives_no_verdict(study):
     controls = pd.read_csv(study / "outputs/smoke/controls/controls.csv")
     assert list(controls)[:5] == ["id", "dataset", "value", "bound", "passed"] and controls.id.nunique() == 8
-    assert set(controls[controls.id == "converged"].objective) == {"S", "S+M", "S+M+TI", "gamma-beta"}
     assert not controls[controls.id == "learnable"].passed.all()  # four steps teach nothing
     claims = pd.read_csv(study / "outputs/smoke/report/claims.csv").set_index("id")
-    assert claims.verdict["beats-prior"] == "untestable" and "learnable on" in claims.answer["beats-prior"]
-    assert claims.verdict["decoder-frozen"] == "inconclusive"
+    assert set(claims.verdict) == {"untestable"} and pd.notna(claims.difference["beats-attention-row"])
+
+
+def test_an_executed_notebook_repeats_its_answers_under_its_title(study):
+    title = nbformat.read(study / "outputs/smoke/discrepancies/4_freezing.ipynb", 4).cells[0].source
+    assert title.split("\n\n")[1].startswith("> *Does it matter whether the decoder is frozen?* **This run cannot")
+
+
+def test_a_new_claim_and_a_new_source_check_reach_the_report_without_being_listed(copy):
+    notebook = nbformat.read(path := copy / "notebooks/05_table5.ipynb", 4)
+    stating = "study.judge(Claim('mine', 'It holds.', k_monotone.test, question='Does it?'), rows)"
+    notebook.cells.insert(-1, nbformat.v4.new_code_cell(stating))
+    nbformat.write(notebook, path)
+    checks = copy / "notebooks/06_discrepancies/audit/checks.py"
+    checks.write_text(checks.read_text() + "CHECKS['my-check'] = lambda source: None\n")
+    assert "Does it?" in succeeded(run_study("repro", "PROFILE=smoke", folder=copy))
+    assert "mine" in set(pd.read_csv(copy / "outputs/smoke/report/claims.csv").id)
+    assert (
+        pd.read_csv(copy / "outputs/smoke/discrepancies/checks.csv", index_col="id").verdict["my-check"]
+        == "not-recorded"
+    )
 
 
 def test_a_run_ends_with_its_answers_its_agreement_and_its_report(study):
     said = (study.parent / "said.txt").read_text().split("report: done")[1]
     assert all(answer in said for answer in pd.read_csv(study / "outputs/smoke/report/claims.csv").answer)
+    assert "Table 1: " not in said  # which was printed as soon as it was ready
     assert "table1: not compared: there is no reference" in said and said.endswith("outputs/smoke/report/report.html\n")
 
 
@@ -126,27 +150,6 @@ def test_controls_can_be_measured_on_a_set_that_the_tables_leave_out(copy):
     assert table5.groupby("dataset").question_id.nunique().to_dict() == {"forms": 4, "invoices": 4}
 
 
-def test_the_default_recipe_trains_no_warm_step(study, monkeypatch, tmp_path):
-    monkeypatch.chdir(study)
-    opened = open_study("train", "smoke", [], "outputs")
-    recipe, training = opened.settings.recipe, opened.settings.train.model_copy(update={"steps": 1, "head_lr": 0})
-    at_random = new_run(opened.settings.reader, recipe, training.head_width, seed=0).head[0].weight
-    runs = [
-        opened.runs.trainer.train(recipe.but(**on), 0, training, tmp_path / "p") for on in ({}, {"warm_start": True})
-    ]
-    assert [run.head[0].weight.equal(at_random) for run in runs] == [True, False]
-
-
-def test_an_objective_without_the_prior_never_sees_it(study, monkeypatch, tmp_path):
-    monkeypatch.chdir(study)
-    opened, heads = open_study("train", "smoke", [], "outputs"), {}
-    for objective, source in product(("S+M", "S+M+TI"), ("both", "evidence")):
-        recipe = opened.settings.recipe.but(**OBJECTIVES[objective], prior_source=source, warm_start=True)
-        training = opened.settings.train.model_copy(update={"steps": 1, "head_lr": 0})  # only a warm start moves it
-        heads[objective, source] = opened.runs.trainer.train(recipe, 0, training, tmp_path / "progress").head[0].weight
-    assert [heads[name, "both"].equal(heads[name, "evidence"]) for name in ("S+M", "S+M+TI")] == [True, False]
-
-
 @pytest.mark.slow
 def test_two_workers_give_what_one_gives(study, tmp_path):
     succeeded(make("table5", "PROFILE=smoke", f"OUT={tmp_path}", folder=study, OMP_NUM_THREADS="2"))
@@ -158,12 +161,14 @@ def test_two_workers_give_what_one_gives(study, tmp_path):
 
 def test_a_second_run_does_nothing_and_a_new_k_does_not_train(copy):
     assert ran(run_study("repro", "PROFILE=smoke", folder=copy)) == []
-    runs = {path: path.stat().st_mtime_ns for path in copy.glob("outputs/smoke/*/runs/*")}
+    runs = {path: path.stat().st_mtime_ns for path in copy.glob("outputs/smoke/*/runs/*.*")}
     assert ran(run_study("table5", "PROFILE=smoke", "SET=evaluate.k=2 evaluate.ks=[2, 4]", folder=copy)) == [
+        "priors",
+        "train",
         "controls",
         "table5",
     ]
-    assert runs == {path: path.stat().st_mtime_ns for path in copy.glob("outputs/smoke/*/runs/*")}
+    assert runs == {path: path.stat().st_mtime_ns for path in copy.glob("outputs/smoke/*/runs/*.*")}
 
 
 def test_a_damaged_run_is_named_and_made_again_the_same(copy):
@@ -197,7 +202,7 @@ def test_after_a_kill_and_a_full_disk_the_rerun_gives_the_same_results(study, co
     assert full.returncode and "File too large" in full.stderr and "Traceback" not in full.stderr
     assert [path.name for path in (folder / "train").iterdir()] == ["runs"]
 
-    assert ran(make(*arguments, folder=copy)) == ["train", "table5"]
+    assert ran(make(*arguments, folder=copy)) == ["train", "controls", "table5"]
     assert finished.stat().st_mtime_ns == written
     for path in [*folder.glob("train/runs/**/*.safetensors"), folder / "table5/rows.parquet"]:
         assert path.read_bytes() == (study / path.relative_to(copy)).read_bytes()
@@ -395,9 +400,8 @@ def test_a_folder_made_by_init_never_writes_into_the_package(copy, monkeypatch, 
             "is no folder and cannot be downloaded.*Check the name",
         ),
         (["--profile=smoke", "--set=reader.model=mini-colpali"], "is no pix2struct"),
-        (["--profile=smoke", "--set=reader.max_patches=64"], "up to 110 patches"),
         (["--profile=smoke", "--set=checkpoint=gone.pth"], "gone.pth does not exist"),
-        (["--profile=smoke", "--set=data.sets.form.test=2"], "'form' is not one of forms, invoices"),
+        (["--profile=smoke", "--set=data.sets.form.test=2"], "'form' is not one of generated-receipts, forms"),
         (["--profile=smoke", "--set=evaluate.explainers=[mine:my_map]"], "needs mine.py in"),
         (["--profile=smoke", "--set=evaluate.explainers=[mine:baselines]"], "is named baselines"),
         (["--profile=words", "--set=run=shipped reader.model=google/flan-t5-base"], "has reader.model=words-adapter"),
@@ -412,13 +416,34 @@ def test_a_mistake_stops_the_run_at_once_with_one_line(study_copy, monkeypatch, 
     assert not list(study_copy.glob("outputs/*/*/"))
 
 
-def test_the_named_freezing_arm_alone_is_judged_in_all_three_ways_from_the_whole_audits_rows(copy):
-    said = succeeded(run_study("discrepancies/freezing", "PROFILE=smoke", "SET=discrepancies.train=named", folder=copy))
+def test_the_freezing_arms_are_judged_in_three_views_at_rates_of_their_own(copy):
+    said = succeeded(
+        run_study("discrepancies/freezing", "PROFILE=smoke", "SET=discrepancies.rate_factors=[3]", folder=copy)
+    )
     table = pd.read_csv(copy / "outputs/smoke/discrepancies/freezing/freezing.csv")
-    assert len(table) == 3 and table.difference.notna().all()
-    assert re.search(r"freezing: done in \d+ s \(rows measured: 0 of", said)
-    assert re.findall(r"\(([\w-]+): \w+\)$", said, re.MULTILINE) == ["decoder-frozen"]
-    assert said.endswith("freezing/4_freezing.ipynb\n")
+    assert len(table) == 9 and table.difference.notna().all()
+    assert re.findall(r"\(([\w-]+): \w+, .*\)$", said, re.MULTILINE) == ["decoder-frozen"]
+    rates = pd.read_csv(copy / "outputs/smoke/discrepancies/freezing/freezing_rates.csv").query(
+        "arm == 'decoder-trains'"
+    )
+    assert len(rates) == 3 and rates.validation_loss[rates.chosen].tolist() == [rates.validation_loss.min()]
+
+
+def test_one_switch_alone_prints_its_answer_and_never_clearing_is_measured_at_three_rates(copy):
+    said = succeeded(run_study("discrepancies/no-zero-grad", "PROFILE=smoke", folder=copy))
+    effects = pd.read_csv(copy / "outputs/smoke/discrepancies/no-zero-grad/effects.csv")
+    assert effects.id.nunique() == 3 and re.search(r"\(no-zero-grad: \w+, [+−][\d.]+ \[", said)
+    runs = map(load_run, copy.glob("outputs/smoke/discrepancies/no-zero-grad/runs/*.*"))
+    assert {(r.recipe.no_zero_grad, r.recipe.head_lr_factor) for r in runs} == set(product([True, False], [0.1, 0.01]))
+    assert "Did you mean discrepancies/no-zero-grad" in run_study("discrepancies/no-zero", folder=copy).stderr
+
+
+@pytest.mark.slow
+def test_all_switches_are_ranked_and_those_of_the_evaluation_train_nothing(copy):
+    assert "runs trained: 0" in succeeded(run_study("discrepancies/box-ranking", "PROFILE=smoke", folder=copy))
+    succeeded(run_study("discrepancies/all", "PROFILE=smoke", folder=copy))
+    effects = pd.read_csv(copy / "outputs/smoke/discrepancies/all/effects.csv").query("metric == 'Accuracy'")
+    assert set(effects.id) >= set(SWITCHES) and effects.difference.dropna().abs().is_monotonic_decreasing
 
 
 def test_the_main_run_is_known_by_what_it_holds(copy):
@@ -449,7 +474,7 @@ def test_a_reader_of_pixels_is_a_third_judge_on_fewer_questions(copy):
     succeeded(run_study("fidelity/judge", "PROFILE=smoke", given, folder=copy))
     rows = read_rows(copy / "outputs/smoke/fidelity/judge/rows.parquet").query("judge == 'pixels'")
     methods = ["unmasked-base", "evidence", "answer-alone", "docvxqa", "raw-attention", "relative-attention"]
-    assert rows.method.value_counts().to_dict() == dict.fromkeys([*methods, "prior-said"], 2)
+    assert rows.method.value_counts().to_dict() == dict.fromkeys([*methods, "attention-row", "prior-said"], 2)
     kept = rows.groupby("method").pixel_ratio.mean()
     assert kept["answer-alone"] < kept["evidence"]
     leads = pd.read_csv(copy / "outputs/smoke/fidelity/judge/leads.csv")

@@ -10,7 +10,7 @@ from docvxqa.core.errors import StudyError
 from docvxqa.core.recipe import Recipe
 from docvxqa.experiment.runs import load_authors_run, new_run
 from docvxqa.models.loading import load_reader
-from docvxqa.recipes import head_of, wired
+from docvxqa.recipes import new_head, wired
 from PIL import Image
 from safetensors.torch import load_file, save_file
 from transformers import Pix2StructImageProcessorPil
@@ -69,8 +69,8 @@ def test_padding_and_batch_mates_change_nothing(settings):
     page, mate = (Grid(2, 3), patches[:6]), (Grid(4, 3), patches)
     results = []
     for pages, slots in [([page], 8), ([page], 16), ([page, mate], 16)]:
-        look = run.reader.look(stack([], *zip(*pages, strict=True), slots))
-        results.append((look.answers[0], look.features[0, :6], soft_mask(run.head, look)[0, :6]))
+        look = run.reader.look(batch := stack([], *zip(*pages, strict=True), slots))
+        results.append((look.answers[0], look.features[0, :6], soft_mask(run.head, look, batch)[0, :6]))
     for answer, features, mask in results[1:]:
         assert answer == results[0][0]
         torch.testing.assert_close((features, mask), results[0][1:], atol=1e-4, rtol=0)
@@ -117,7 +117,7 @@ def test_a_model_with_missing_weights_is_refused_by_name(tmp_path):
 
 
 def test_the_released_head_has_the_authors_layers():
-    shapes = {key: tuple(value.shape) for key, value in head_of(RELEASED)(1538, 1024, 2048).state_dict().items()}
+    shapes = {key: tuple(value.shape) for key, value in new_head(RELEASED, 1538, 1024, 2048).state_dict().items()}
     assert [shapes[f"{layer}.weight"] for layer in (0, 3, 6, 9)] == [(1024, 1538), (1024, 1024), (256, 1024), (1, 256)]
     assert [shapes[f"{layer}.running_mean"] for layer in (1, 4, 7)] == [(2048,)] * 3
 

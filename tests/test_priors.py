@@ -9,10 +9,11 @@ import torch
 from docvxqa.commands.bench.workload import reader_settings
 from docvxqa.commands.samples import invoice
 from docvxqa.core.errors import StudyError
+from docvxqa.core.recipe import Recipe
 from docvxqa.core.settings import PriorSettings
 from docvxqa.data.generated import generated_examples
 from docvxqa.data.pages import PageFile
-from docvxqa.experiment.priors import make_priors, prior_files, prior_lookup, read_priors
+from docvxqa.experiment.priors import Priors
 from docvxqa.models import ocr
 from docvxqa.models.loading import load_prior, load_reader
 from docvxqa.store.tensors import load_tensors
@@ -93,10 +94,8 @@ def test_colpali_gets_its_checkpoints_prompts_which_stay_out_of_the_map(tmp_path
         1,
     )
 
-    make_priors(
-        settings, files := prior_files(settings, [replace(on(invoice()), answers=("a",), question="a")], tmp_path)
-    )
-    assert load_tensors(*files)[1]["prompts"]["before"] == prefix
+    (priors := Priors(settings, tmp_path)).add([replace(on(invoice()), answers=("a",), question="a")])
+    assert load_tensors(*priors.paths)[1]["prompts"]["before"] == prefix
 
 
 @pytest.mark.parametrize("name, causal", [("colpali-v1.2", True), ("colpali-v1.3", False)])
@@ -112,8 +111,8 @@ def test_up_to_v1_2_a_querys_token_does_not_see_the_later_ones(tmp_path, name, c
 
 def test_the_released_prior_sums_every_token_of_the_query(tmp_path):
     (example,) = generated_examples("forms", "test", 1)
-    make_priors(SETTINGS, files := prior_files(SETTINGS, [example], tmp_path))
-    own, whole = (prior_lookup(read_priors(list(files)), all_tokens=on)(example).question for on in (False, True))
+    (priors := Priors(SETTINGS, tmp_path)).add([example])
+    own, whole = (priors.lookup(all_tokens=on)(example).question for on in (False, True))
     ((places, maps),) = load_prior(SETTINGS).query_maps(example.load_page(), [example.question])
     assert len(maps) > len(places) and np.abs(own - whole).max() > 0.02
     np.testing.assert_allclose(whole, unit_scaled(maps.mean(0)), atol=1 / 255)
@@ -122,10 +121,9 @@ def test_the_released_prior_sums_every_token_of_the_query(tmp_path):
 def test_a_failure_inside_ocr_is_told_as_it_is_and_no_page_is_noted_as_unreadable(tmp_path, monkeypatch):
     monkeypatch.setattr("docvxqa.data.ocr.run", lambda *_, **__: int("out of memory"))
     page = PageFile(tiny.pdf(tmp_path / "page.pdf", [["Words that no other test has"]]), may_turn=True)
-    files = prior_files(SETTINGS, examples := [Example("d", "q", "", "", "Why?", ("a",), page)], tmp_path)
     with pytest.raises(StudyError, match="^OCR failed .ValueError"):
-        make_priors(SETTINGS, files, dispensable=examples)
-    assert not any(path.exists() for path in files)
+        Priors(SETTINGS, tmp_path).add([Example("d", "q", "", "", "Why?", ("a",), page)], dispensable=True)
+    assert not list(tmp_path.glob("*.safetensors"))
 
 
 def test_a_model_without_its_tokenizer_is_refused(tmp_path):
@@ -139,33 +137,45 @@ def counted(monkeypatch):
     pages, prior = [], load_prior(SETTINGS)
     monkeypatch.setattr(
         "docvxqa.experiment.priors.load_prior",
-        lambda _: lambda page, texts: pages.append(len(texts)) or prior(page, texts),
+        lambda *_: lambda page, texts: pages.append(len(texts)) or prior(page, texts),
     )
     return pages
 
 
 def test_each_page_is_embedded_once_and_a_stopped_run_continues(tmp_path, counted, capsys):
     examples = generated_examples("forms", "test", 5)
-    files = prior_files(SETTINGS, examples, tmp_path)
-    make_priors(SETTINGS, files)
+    (whole := Priors(SETTINGS, tmp_path)).add(examples)
     assert counted == [4, 4, 2]
-    whole, (first, second, _) = read_priors(list(files)), files
+    (first, second, _), written = whole.paths, [path.read_bytes() for path in whole.paths]
     damaged = second.read_bytes()[:-2] + b"!?"
     first.unlink(), second.unlink()
     second.write_bytes(damaged)
-    make_priors(SETTINGS, files)
+    Priors(SETTINGS, tmp_path).add(examples)
     assert counted[3:] == [4, 4] and f"{second} is damaged" in capsys.readouterr().err
-    torch.testing.assert_close(read_priors(list(files)), whole)
-    maps = prior_lookup(whole)(examples[0])
+    assert written == [path.read_bytes() for path in whole.paths]
+    maps = whole.lookup()(examples[0])
     assert maps.question.max() == maps.answer.max() == 1 and not np.array_equal(maps.question, maps.answer)
-    assert not prior_lookup(whole, "question")(examples[0]).answer.any()
+    assert not whole.lookup("question")(examples[0]).answer.any()
 
 
-def test_priors_of_other_answers_are_stale(tmp_path, counted):
-    (example,) = generated_examples("forms", "test", 1)
-    make_priors(SETTINGS, prior_files(SETTINGS, [example], tmp_path))
-    with pytest.raises(StudyError, match="missing or stale. Run `make priors`"):
-        read_priors(list(prior_files(SETTINGS, [replace(example, answers=("other",))], tmp_path)))
+def test_another_answer_under_the_same_id_gets_its_own_prior(tmp_path):
+    first, second = generated_examples("forms", "test", 2)
+    (priors := Priors(SETTINGS, tmp_path)).add([first, second])
+    changed = priors.lookup()(replace(first, answers=second.answers))
+    assert np.array_equal(changed.answer, priors.lookup()(second).answer)
+
+
+def test_the_released_recipe_reads_a_query_both_ways(tmp_path):
+    settings, example = PriorSettings(model=str(tiny.colpali(tmp_path / "colpali-v1.2"))), on(invoice())
+    causal, two_way = (load_prior(settings, Recipe(name=name).two_way_query) for name in ("corrected", "released"))
+    assert not np.allclose(causal(example, ["What is the tax?"]), two_way(example, ["What is the tax?"]))
+
+
+def test_a_retriever_in_transformers_own_format_is_named_as_that(tmp_path):
+    (tmp_path / "config.json").write_text('{"model_type": "colpali"}')
+    (tmp_path / "model.safetensors").touch()
+    with pytest.raises(StudyError, match="transformers' own format.*vidore/colpali-v1.2"):
+        load_prior(PriorSettings(model=str(tmp_path)))
 
 
 def test_the_ocr_prior_peaks_where_the_words_stand():

@@ -6,10 +6,8 @@ from itertools import count
 from random import Random
 
 import pytest
-from docvxqa.commands.generated_receipts import generated
 from docvxqa.commands.words import receipts
 from docvxqa.core.errors import StudyError
-from docvxqa.core.settings import DataSettings
 from docvxqa.data import cord, cord_source
 from docvxqa.data.catalogue import load_data
 from docvxqa.store.profiles import load_settings
@@ -105,14 +103,3 @@ def test_only_the_strict_reader_is_taught_to_give_no_answer_and_neither_to_say_w
     lessons = [receipts.lesson([receipt], Random(seed), strict) for seed in range(200)]
     assert any(not lesson.answer for lesson in lessons) == strict
     assert all(set(lesson.answer.split()) <= {word.text for word in lesson.shown} for lesson in lessons)
-
-
-def test_a_generated_receipt_has_its_answer_on_its_page():
-    for example in generated("test"):
-        boxed = {word.text for word in example.words if word.box in example.answer_boxes}
-        assert boxed == set(example.gold.split()) and all(0 < edge < 1 for w in example.words for edge in w.box)
-
-
-def test_the_showcases_source_is_found_from_any_study(study_copy):
-    source = "docvxqa.commands.generated_receipts:generated"
-    assert len(load_data(DataSettings(sets={source: {"test": 2}}), training=False).test) == 2

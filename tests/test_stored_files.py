@@ -24,7 +24,7 @@ from docvxqa.core.folders import WEIGHTS
 from docvxqa.core.recipe import Recipe, stored_recipe
 from docvxqa.core.settings import ReaderSettings
 from docvxqa.data.generated import generated_examples
-from docvxqa.experiment.priors import prior_lookup, read_priors
+from docvxqa.experiment.priors import prior_lookup
 from docvxqa.experiment.runs import load_run, save_run
 from docvxqa.report import exports
 from docvxqa.store import files
@@ -39,6 +39,7 @@ OLD = Path(__file__).with_name("format_1")
 SECOND = OLD.with_name("format_2")
 (SECOND_RUN,) = SECOND.glob("train/runs/*.safetensors")
 THIRD = OLD.with_name("format_3")
+FOURTH = OLD.with_name("format_4")
 EXAMPLE = generated_examples("forms", "test", 1)[0]
 
 
@@ -50,7 +51,7 @@ def judged_again(stored, study):
 
 
 def test_version_1_priors_open():
-    maps = prior_lookup(read_priors([OLD / "priors.safetensors"]))(EXAMPLE)
+    maps = prior_lookup(load_tensors(OLD / "priors.safetensors")[0])(EXAMPLE)
     assert maps.question.shape == maps.answer.shape == EXAMPLE.load_page.sheet.shape and maps.answer.max() == 1
 
 
@@ -61,7 +62,6 @@ def test_a_version_1_run_opens_and_explains():
         3,
         4,
     ]
-    assert not load_run(RUN).recipe.warm_start
     assert explain(EXAMPLE.load_page(), EXAMPLE.question, run=RUN).answer == EXAMPLE.gold
 
 
@@ -116,9 +116,9 @@ def test_a_run_is_refused_on_other_weights_and_accepted_on_a_copy_of_its_own(tmp
 
 
 def test_version_2_priors_runs_results_and_profiles_open(study_copy):
-    maps = prior_lookup(read_priors([SECOND / "priors.safetensors"]))(EXAMPLE)
+    maps = prior_lookup(load_tensors(SECOND / "priors.safetensors")[0])(EXAMPLE)
     assert maps.answer.shape == EXAMPLE.load_page.sheet.shape and maps.answer.max() == 1
-    assert len(load_run(SECOND_RUN).history) == 6 and load_run(SECOND_RUN).recipe == Recipe(warm_start=True)
+    assert len(load_run(SECOND_RUN).history) == 6 and load_run(SECOND_RUN).recipe == Recipe()
     assert explain(EXAMPLE.load_page(), EXAMPLE.question, run=SECOND_RUN).answer == EXAMPLE.gold
     assert not altered_outputs(SECOND / "table5")
     stored = pd.read_csv(SECOND / "table5/table.csv").filter(regex="^(?!.*_(low|high)$|arm$)")
@@ -129,17 +129,16 @@ def test_version_2_priors_runs_results_and_profiles_open(study_copy):
     assert load_settings("old").evaluate.ks == [1, 3, 10]
 
 
-def test_version_2_verdicts_are_withdrawn_and_its_rows_are_judged_again(study_copy):
+def test_verdicts_on_our_rule_for_boxes_are_withdrawn_and_not_given_again(study_copy):
     assert list(SECOND.glob("table5/*.verdict.json")) and not read_verdicts(SECOND / "table5")
     folder = judged_again(SECOND, study_copy)
-    assert [record["id"] for record in read_verdicts(folder / "table5")] == ["k-monotone", "k3-best"]
-    assert not altered_outputs(folder / "table5")
+    assert not list(folder.glob("table5/*.verdict.json")) and not altered_outputs(folder / "table5")
 
 
 def test_version_3_priors_runs_results_and_profiles_open(study_copy):
-    assert prior_lookup(read_priors([THIRD / "priors.safetensors"]))(EXAMPLE).answer.max() == 1
+    assert prior_lookup(load_tensors(THIRD / "priors.safetensors")[0])(EXAMPLE).answer.max() == 1
     (run,) = THIRD.glob("train/runs/*.safetensors")
-    assert load_run(run).recipe == Recipe(warm_start=True) and len(load_run(run).history) == 6
+    assert load_run(run).recipe == Recipe() and len(load_run(run).history) == 6
     assert explain(EXAMPLE.load_page(), EXAMPLE.question, run=run).answer == EXAMPLE.gold
     assert not altered_outputs(THIRD / "table5") and read_controls(THIRD).id.nunique() == 8
     for stage in ("table2", "table5", "discrepancies"):
@@ -147,7 +146,7 @@ def test_version_3_priors_runs_results_and_profiles_open(study_copy):
         pd.testing.assert_frame_equal(remade[["method", "n", *METRICS]], stored[["method", "n", *METRICS]])
     for name, source in {"old": "profile", "mini": "mini"}.items():
         shutil.copy(THIRD / f"{source}.yaml", study_copy / f"params/{name}.yaml")
-    assert load_settings("old").evaluate.ks == [1, 3, 10] and load_settings("old").train.cold_lr == 8e-3
+    assert load_settings("old").evaluate.ks == [1, 3, 10] and load_settings("old").train.head_lr == 8e-3
 
 
 def test_version_3_arms_get_the_names_of_what_they_do():
@@ -168,8 +167,44 @@ def test_version_3_verdicts_are_withdrawn_and_its_rows_are_judged_again(study_co
     records = {
         record["id"]: record for stage in ("table2", "discrepancies") for record in read_verdicts(folder / stage)
     }
-    assert "our warm start" in records["prior-restores"]["answer"] and "cold-start" not in records
-    assert records["decoder-frozen"]["difference"] is not None
+    assert "a warm start" in records["prior-restores"]["answer"] and "cold-start" not in records
+    assert records["minimality-costs"]["difference"] is not None
+
+
+def test_version_4_priors_runs_results_and_profiles_open(study_copy):
+    assert prior_lookup(load_tensors(FOURTH / "priors.safetensors")[0])(EXAMPLE).answer.max() == 1
+    (run,), (copy,) = (FOURTH.glob(f"{stage}/runs/*.safetensors") for stage in ("train", "table2"))
+    assert len(load_run(run).history) == 6 and not load_run(copy).history
+    assert explain(EXAMPLE.load_page(), EXAMPLE.question, run=run).answer == EXAMPLE.gold
+    assert not altered_outputs(FOURTH / "table5") and read_controls(FOURTH).id.nunique() == 8
+    for stage in ("table1", "table2", "table5", "discrepancies"):
+        stored, remade = read_csv(FOURTH / stage / "table.csv"), summarise(read_rows(FOURTH / stage / "rows.parquet"))
+        pd.testing.assert_frame_equal(remade[["method", "n", *METRICS]], stored[["method", "n", *METRICS]])
+    for name, source in {"old": "profile", "mini": "mini"}.items():
+        shutil.copy(FOURTH / f"{source}.yaml", study_copy / f"params/{name}.yaml")
+    assert load_settings("old").train.steps == 4
+    records = {record["id"]: record for record in read_verdicts(judged_again(FOURTH, study_copy) / "table1")}
+    assert records["beats-baselines"]["difference"] is not None and records["beats-attention-row"]["n"] is None
+
+
+def test_a_warm_started_run_still_evaluates_under_a_name_of_its_own(study_copy):
+    said = succeeded(run_study("table5", "PROFILE=smoke", f"SET=run={SECOND_RUN} evaluate.ks=[1,3]", folder=study_copy))
+    assert "warm-started" in said and "DocVXQA" not in said
+    with pytest.raises(StudyError, match="warm start is gone.*run=<file>"):
+        load_settings("smoke", ["recipe.warm_start=true"])
+
+
+def test_reports_that_fail_change_nothing(study_copy):
+    def files():
+        return {path: path.read_bytes() for path in study_copy.glob("[op]*/reference*/**/*.*")}
+
+    shutil.copytree(FOURTH, study_copy / "outputs/reference/old")
+    before = files()
+    (study_copy / "notebooks/paper_claims.py").write_text("raise OSError('the disk is full')")
+    assert run_study("reports", folder=study_copy).returncode and files() == before
+    with (study_copy / "params/paper_values.csv").open("a") as file:
+        file.write("1,DocVQA,rollout,threshold=0.5,anls,much,quoted,")
+    assert "plain number" in run_study("reports", folder=study_copy).stderr and files() == before
 
 
 def test_awkward_answers_survive_storing_and_stay_text_in_the_workbook(tmp_path):

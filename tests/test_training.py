@@ -12,21 +12,18 @@ from docvxqa.experiment import prefetching, training
 from docvxqa.experiment.priors import prior_lookup
 from docvxqa.experiment.runs import load_run, new_run, save_run
 from docvxqa.experiment.training import train
-from docvxqa.experiment.warm_start import warm_up, warm_up_pages
 from hypothesis import given
 from hypothesis import strategies as st
 from vxqa.train import TERMS, Schedule, batch_at, steps_per_epoch
 
 SETTINGS = TrainSettings(steps=6, batch_size=3, checks=3, save_every=3, ramp_steps=4, decay=True, clip_norm=0.5)
 EVIDENCE = prior_lookup({}, "evidence")
-# `all_query_tokens` acts on the priors, and is tested with them.
-SWITCHES = [pair for name in DEPARTURES for pair in DEPARTURES[name].items() if pair[0] != "all_query_tokens"]
+# The switches of the query act on the priors, and are tested with them.
+SWITCHES = [pair for name in DEPARTURES for pair in DEPARTURES[name].items() if "query" not in pair[0]]
 
 
 def trained(examples, folder, recipe, settings=SETTINGS, prior_of=EVIDENCE):
     run = new_run(ReaderSettings(), recipe, 16, seed=0)
-    if recipe.starts_warm:
-        warm_up(run.head, warm_up_pages(run.reader, examples, prior_of), TrainSettings(warm_steps=2), seed=0)
     train(run, settings, examples, examples[:2], prior_of, folder / "run.progress")
     return run
 

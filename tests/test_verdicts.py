@@ -8,31 +8,31 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import ROOT
-from docvxqa.analysis import QUESTIONS
 from docvxqa.analysis.claims import CONTROL_COLUMNS, MASK, ClaimContext, read_controls
 from docvxqa.analysis.differences import Difference, difference, signed
-from docvxqa.analysis.paper import read_paper_values
+from docvxqa.analysis.paper import paper_effect, read_paper_values
+from docvxqa.analysis.paper_tables import paper_table
 from docvxqa.analysis.statistics import Estimate
 from docvxqa.analysis.summary import summarise
 from docvxqa.analysis.verdicts import Finding
-from docvxqa.core.columns import MATCHED, SELECTION
+from docvxqa.core.columns import MATCHED, MATCHED_TO_MASK, SELECTION
 from docvxqa.core.settings import BASELINES, RIVALS
 from docvxqa.report.audit import ranked_effects
 from docvxqa.store.rows import write_csv
-from docvxqa.study.stages import STUDIES
 from stated_claims import stated_claims, stated_in
 
 from audit.effects import effects_table
 
 METRICS = ["accuracy", "anls", "pixel_ratio", "context_recall", "answer_recall", "survives"]
 CLAIMS = {name.removeprefix("fidelity/"): claim for name, (_, claim) in stated_claims().items()}
+OF_THE_PAPER = [name for name, (stage, _) in stated_claims().items() if "/" not in stage and name != "k3-best"]
 PAPER = read_paper_values(ROOT)
 
 
 def controls(**failing):
-    """Every control passes on `a`, `b` and the stress set, but for the one named for a set."""
+    """Every control passes on `a` and `b`, but for the one named for a set."""
     names = (*MASK, "sensitive")
-    lines = [(name, d, 0.25, 0.5, failing.get(d) != name, 0, 1, "") for name in names for d in ("a", "b", "faded")]
+    lines = [(name, d, 0.25, 0.5, failing.get(d) != name, 0, 1, "") for name in names for d in ("a", "b")]
     return pd.DataFrame(lines, columns=CONTROL_COLUMNS)
 
 
@@ -52,12 +52,24 @@ def made_up(method="docvxqa", setting="area=0.1", documents=30, per_document=6, 
     shifted = {metric: rows.level + columns.pop(metric, 0) for metric in METRICS}
     given = dict(re.findall(r"(\w+)=(\S+)", setting))
     typed = {name: float(given.get(name, "nan")) for name in SELECTION}
-    return rows.assign(method=method, setting=setting, **{"judge": "base"} | shifted | typed | columns)
+    return rows.assign(
+        method=method,
+        setting=setting,
+        **{"judge": "base", "box_rule": "attention" * ("k" in given)} | shifted | typed | columns,
+    )
 
 
 def rows_for(claim, e):
     """Rows in which the claim holds by `e`: a negative one reverses it."""
     return pd.concat(arms_by_claim(e)[claim], ignore_index=True)
+
+
+def arm_rows(arm, seeds=(0, 1), **shifts):
+    """An arm of the audit, in each of its views."""
+    about = {"arm": arm, "against": "corrected" * (arm != "corrected"), "seeds": seeds} | shifts
+    views = {"threshold=0.7 k=3": "trained", "cut=0.5": "trained", "area=0.05": "base"}
+    masked = [made_up(setting=setting, judge=judge, **about) for setting, judge in views.items()]
+    return pd.concat([*masked, made_up("unmasked-trained", "unmasked", judge="trained", **about)])
 
 
 @cache
@@ -68,7 +80,9 @@ def arms_by_claim(e):
     against_all += [made_up(setting=MATCHED, cut=0.4, anls=e), made_up("prior", "threshold=0.5", seeds=[-1])]
     minimality = [made_up("S", "cut=0.5"), made_up("S+M", "cut=0.5", accuracy=-e, pixel_ratio=-e)]
     arms = {
-        **dict.fromkeys(["beats-baselines", "beats-prior", "explains-the-model", "beats-rivals"], against_all),
+        **dict.fromkeys(
+            ["beats-baselines", "beats-prior", "explains-the-model", "beats-rivals", "beats-attention-row"], against_all
+        ),
         **dict.fromkeys(["minimality-collapses", "minimality-costs"], minimality),
         "prior-restores": [made_up("S+M", "cut=0.5"), made_up("S+M+TI", "cut=0.5", accuracy=e)],
         "adds-to-teacher": [made_up("warm-only"), made_up("S+M+TI", anls=e)],
@@ -80,7 +94,7 @@ def arms_by_claim(e):
         "k-monotone": [made_up(setting=name, anls=e * (k == 10)) for k, name in ks.items()],
         "boxes-help": [
             *(made_up(name, "threshold=0.7", ink_kept=0.5) for name in ("docvxqa", "bare-mask")),
-            made_up("released-boxes", ks[3], anls=e),
+            made_up("docvxqa", ks[3], anls=e),
         ],
         "utility-cost": [
             made_up("unmasked-base", "unmasked", seeds=[-1]),
@@ -111,17 +125,7 @@ def arms_by_claim(e):
         "gamma-beta": ("gamma-beta", -e),
         "gamma-beta-area": ("gamma-beta", -e),
     }.items():
-        arms[name] = [
-            made_up(
-                setting=f"arm={side} {selection}",
-                arm=side,
-                ink_kept=0.2,
-                judge="trained",
-                **dict.fromkeys(["anls", "pixel_ratio"], shift * (side == arm)),
-            )
-            for side in (arm, "corrected")
-            for selection in (ks[3], "cut=0.5", "area=0.05")
-        ]
+        arms[name] = [arm_rows(arm, accuracy=shift, pixel_ratio=shift), arm_rows("corrected")]
     return arms
 
 
@@ -135,47 +139,54 @@ def test_every_claim_follows_its_rows_and_never_prints_its_own_wording_as_the_an
     assert found.claim not in found.answer
 
 
-def test_the_notebooks_state_every_claim():
-    assert set(CLAIMS) == {*QUESTIONS, "beats-rivals", "adds-to-teacher", *STUDIES}
-
-
-def test_the_papers_effects_come_from_its_values():
-    effects = {name: judge_claim(name, made_up().iloc[:0]).paper_effect for name in QUESTIONS}
-    assert {name: effect for name, effect in effects.items() if effect} == {
-        "beats-prior": 0.04,
-        "minimality-collapses": -0.98,
-        "minimality-costs": -0.32,
-        "prior-restores": 0.19,
-        "k-monotone": 0.08,
-        "utility-cost": -0.05,
+@pytest.mark.parametrize("dataset, lead", [("docvqa", 0.04), ("cord", 0.15)])
+def test_each_of_the_papers_effects_follows_from_the_table_beside_it(dataset, lead):
+    rows = pd.concat(rows_for(claim, 0.1) for claim in ("beats-prior", "boxes-help", "utility-cost")).assign(
+        dataset=dataset
+    )
+    score = "paper_accuracy" if dataset == "cord" else "paper_anls"
+    first = paper_table(rows, PAPER, 1).set_index("method")
+    second = paper_table(pd.concat(made_up(n, "cut=0.5", dataset=dataset) for n in ("S", "S+M", "S+M+TI")), PAPER, 2)
+    (s, sm, smti), areas = second.paper_accuracy, second.paper_pixel_ratio
+    fifth = paper_table(pd.concat(made_up(setting=f"threshold=0.7 k={k}", dataset=dataset) for k in (1, 100)), PAPER, 5)
+    cost = first.paper_accuracy["unmasked-trained"] - first.paper_accuracy["unmasked-base"]
+    expected = {
+        "beats-prior": first[score]["docvxqa"] - first[score]["prior"],
+        "minimality-collapses": areas[1] / areas[0] - 1,
+        "minimality-costs": sm - s,
+        "prior-restores": smti - sm,
+        "k-monotone": fifth[score][1] - fifth[score][0],
+        "utility-cost": -0.05 if np.isnan(cost) else cost,  # on DocVQA, only the difference is known
     }
+    effects = {name: paper_effect(PAPER, claim.paper, rows) for name, claim in CLAIMS.items() if claim.paper}
+    assert effects == pytest.approx(expected) and effects["beats-prior"] == lead
 
 
 def finding(value, margin, paper, start=0.5):
     found = Estimate(value, ((0.0, 4), ((margin / 1.984217) ** 2, 99)), 200, 100, 5, 0.0)
-    return Finding("", "", [Difference("", "anls", found, cause="this", start=start)], paper_effect=paper)
+    return Finding("", "", "", [Difference("", "anls", found, cause="this", start=start)], paper_effect=paper)
 
 
 @pytest.mark.parametrize(
     "value, margin, paper, verdict, answer",
     [
-        (0.009, 0.01, None, "negligible", "No: this changes the score by less than 0.02."),
-        (0.02, 0.005, 0.02, "negligible", "No: this changes the score by less than 0.03."),
-        (0.1, 0.05, 0.1, "supported", "Yes: this raises the score by 0.10."),
-        (0.1, 0.05, 0.3, "supported", "Yes: this raises the score by 0.10."),
+        (0.009, 0.01, None, "negligible", "No: this changes the score by less than 0.02 (0.51 against 0.50)."),
+        (0.02, 0.005, 0.02, "negligible", "No: this changes the score by less than 0.03 (0.52 against 0.50)."),
+        (0.1, 0.05, 0.1, "supported", "Yes: this raises the score from 0.50 to 0.60."),
+        (0.1, 0.05, 0.3, "supported", "Yes: this raises the score from 0.50 to 0.60."),
         (
             -0.1,
             0.05,
             0.04,
             "contradicted",
-            "No, the opposite with these stand-in models: this lowers the score by 0.10.",
+            "No, the opposite with these stand-in models: this lowers the score from 0.50 to 0.40.",
         ),
         (
             0.02,
             0.055,
             0.19,
             "inconclusive",
-            "Too close to call: this may lower the score by up to 0.04, or raise it by up to 0.08.",
+            "Too close to call: this may lower the score by up to 0.04, or raise it by up to 0.08 (0.52 against 0.50).",
         ),
     ],
 )
@@ -184,40 +195,25 @@ def test_the_rule_line_by_line(value, margin, paper, verdict, answer):
     assert found.verdict == verdict and found.answer == answer
 
 
-@pytest.mark.parametrize("margin, is_told", [(0.1, False), (0.35, True), (0.5, False)])
-def test_a_detected_effect_of_vague_size_says_so_in_its_answer(margin, is_told):
-    assert finding(0.4, margin, None).answer.endswith("the effect may be far smaller.") == is_told
-
-
-@pytest.mark.parametrize("area, collapsed", [(0, 1), (0.001, 0)])
-def test_a_run_whose_mask_collapses_is_an_outcome_of_its_own(area, collapsed):
-    rows = pd.concat(
-        made_up(setting=place, seeds=[seed], arm=arm, judge=judge, anls=shift).assign(pixel_ratio=kept)
-        for seed, (loss, literal_area) in enumerate([(0.1, 0.05), (0.1, 0.03), (0.2, area)])
-        for arm, shift, kept in [("gamma-beta", -loss, literal_area), ("corrected", 0, 0.1)]
-        for place, judge in [("cut=0.5", "trained"), ("threshold=0.7 k=3", "trained"), ("area=0.1", "base")]
-    )
+@pytest.mark.parametrize("area, collapsed", [(0, True), (0.001, False)])
+def test_a_run_whose_mask_collapses_is_an_outcome_of_its_own_and_still_counts(area, collapsed):
+    runs = enumerate([(0.1, 0.05), (0.1, 0.03), (0.2, area)])
+    literal = [arm_rows("gamma-beta", [seed], accuracy=-loss).assign(pixel_ratio=kept) for seed, (loss, kept) in runs]
+    rows = pd.concat([*literal, arm_rows("corrected", range(3))])
     score, size = (judge_claim(name, rows).record() for name in ("gamma-beta", "gamma-beta-area"))
-    assert all(f"collapses in {collapsed} of 3 runs, against 0 of 3" in own["answer"] for own in (score, size))
+    assert all(("collapses in 1 of 3 runs" in record["answer"]) == collapsed for record in (score, size))
     assert score["difference"] == pytest.approx(-0.4 / 3)
-    for place in ("At the cut", "At the paper's threshold and k", "At equal area, read by the base model"):
-        assert (f"{place}, it lowers the score by 0.10." in score["answer"]) == collapsed
 
 
-@pytest.mark.parametrize("base, masks", [(0, "changes the score by less than 0.03"), (0.1, "raises the score by 0.10")])
-def test_the_freezing_answer_tells_the_masks_from_the_judge(base, masks):
-    parts = [
-        made_up(arm=arm, judge=judge, ink_kept=0.2, anls=gain * (arm == "decoder-trains"))
-        for judge, gain in {"trained": 0.1, "base": base}.items()
-        for arm in ("decoder-trains", "corrected")
-    ]
-    parts += [
-        made_up("answer-alone", "cut=0.5", arm=arm, judge="trained", no_answer=silent).assign(anls=score)
-        for arm, score, silent in [("decoder-trains", 0.8, 0.1), ("corrected", 0.5, 0.3)]
-    ]
-    answer = judge_claim("decoder-frozen", pd.concat(parts)).answer
-    assert f"read by the base model, it {masks}." in answer
-    assert "scores 0.80 if its decoder trains, and 0.50 if not. It gives no answer 10% and 30% of the time." in answer
+@pytest.mark.parametrize(
+    "claim, arm, sign", [("decoder-frozen", "decoder-trains", 1), ("gamma-beta", "gamma-beta", -1)]
+)
+def test_both_named_checks_have_the_same_views_and_say_if_the_masks_themselves_do_not_differ(claim, arm, sign):
+    changed = arm_rows(arm)
+    changed["accuracy"] += sign * 0.1 * (changed.judge == "trained")
+    found = judge_claim(claim, pd.concat([changed, arm_rows("corrected")]))
+    assert [d.estimate.value for d in found.differences] == pytest.approx([sign * 0.1, 0, 0, sign * 0.1])
+    assert found.verdict == "supported" and found.caveat.startswith("At equal area")
 
 
 def test_a_claim_of_gain_is_untestable_at_the_ceiling_and_one_of_loss_is_not():
@@ -233,17 +229,25 @@ def test_on_a_page_that_is_mostly_blank_boxes_can_still_be_shown_to_do_harm():
 
 @pytest.mark.parametrize("claim", ["prior-restores", "adds-to-teacher", "judge"])
 def test_a_claim_about_a_random_head_is_withheld_after_a_warm_start(claim):
-    assert "began with our warm start" in judge_claim(claim, rows_for(claim, 0.1), warm_start=True).answer
+    assert "began with a warm start" in judge_claim(claim, rows_for(claim, 0.1), variant="warm-started").answer
 
 
-@pytest.mark.parametrize("shift, told", [(0.1, ""), (-0.1, "At the paper's own thresholds, choosing the mask over")])
-def test_a_headline_says_so_if_the_papers_protocol_gives_another_answer(shift, told):
-    as_in_paper = [made_up(setting="threshold=0.7 k=3", anls=shift), made_up("rollout", "threshold=0.05", seeds=[-1])]
-    as_in_paper.append(made_up("rollout", "threshold=0.5", seeds=[-1], anls=-0.2))
+@pytest.mark.parametrize("shift", [0.1, -0.1])
+def test_under_the_papers_protocol_only_a_baseline_of_the_same_mean_area_counts(shift):
+    as_in_paper = [
+        made_up(setting="threshold=0.7 k=3", anls=shift, is_headline=True),
+        made_up("rollout", MATCHED_TO_MASK, seeds=[-1], cut=0.3),
+        made_up("rollout", "threshold=0.05", seeds=[-1], anls=0.3, pixel_ratio=0.3),  # which keeps far more
+    ]
     found = judge_claim("beats-baselines", pd.concat([rows_for("beats-baselines", 0.1), *as_in_paper]))
-    assert found.verdict == "supported" and found.caveat == (
-        told and f"{told} attention rollout lowers the score by 0.10."
-    )
+    (view,) = [d for d in found.differences if d.protocol]
+    assert found.verdict == "supported" and view.estimate.value == pytest.approx(shift)
+    assert ("paper's protocol" in found.answer) == (shift < 0)
+
+
+@pytest.mark.parametrize("effect, verdict", [(0.002, "untestable"), (0.1, "supported")])
+def test_a_tie_without_room_is_no_finding(effect, verdict):
+    assert judge_claim("beats-baselines", rows_for("beats-baselines", effect), has_room=False).verdict == verdict
 
 
 def test_the_prior_is_judged_at_matched_mean_area_and_equal_area_is_told_beside_it():
@@ -251,7 +255,7 @@ def test_the_prior_is_judged_at_matched_mean_area_and_equal_area_is_told_beside_
     rows.loc[rows.setting == MATCHED, "anls"] -= 0.1
     found = judge_claim("beats-prior", rows)
     assert found.verdict == "negligible"
-    assert found.caveat == "At equal area, choosing the mask over the prior raises the score by 0.10."
+    assert found.caveat.startswith("At equal area") and "raises the score" in found.caveat
 
 
 def with_silent_questions(rows):
@@ -302,10 +306,10 @@ def test_the_priors_lead_is_split_by_whether_the_model_was_right():
         ("k3-best", lambda _: made_up(), "does not say how much"),
         ("beats-prior", lambda rows: rows[rows.setting != MATCHED], "no rows at the prior's mean area"),
         ("boxes-help", lambda rows: rows.assign(ink_kept=1.0), "of the patches are blank"),
-        ("boxes-help", lambda rows: rows[rows.method != "released-boxes"], "released code's rule"),
+        ("boxes-help", lambda rows: rows.assign(box_rule="peak"), "released code's rule"),
+        ("k-monotone", lambda rows: rows.assign(box_rule="peak"), "authors' rule"),
         ("boxes-help", lambda rows: rows.assign(anls=rows.anls + 0.2 * (rows.method == "bare-mask")), "two ways"),
         ("utility-cost", lambda rows: rows.assign(reader_trained=False), "model is frozen"),
-        ("decoder-frozen", lambda rows: rows.assign(ink_kept=0.83), "most of the page's ink in view"),
         ("gamma-beta", lambda rows: rows[rows.arm == "corrected"], "no arm"),
     ],
 )
@@ -321,7 +325,7 @@ def test_the_papers_own_three_boxes_win_at_no_price():
 
 def test_few_documents_are_inconclusive_and_a_pilot_gives_no_verdict():
     few = difference("", made_up(documents=9, anls=0.3), made_up(documents=9), "anls")
-    assert Finding("", "", [few]).verdict == "inconclusive"
+    assert Finding("", "", "", [few]).verdict == "inconclusive"
     assert "pilot" in judge_claim("k-monotone", rows_for("k-monotone", 0.1), pilot=True).answer
 
 
@@ -329,6 +333,7 @@ def test_where_answers_are_amounts_accuracy_decides():
     rows = rows_for("beats-prior", 0.1)
     assert judge_claim("beats-prior", rows).verdict == "supported"
     assert judge_claim("beats-prior", rows.assign(dataset="cord")).verdict == "negligible"
+    assert judge_claim("beats-prior", rows.assign(scored_by="accuracy")).verdict == "negligible"
 
 
 def test_a_judge_that_gives_the_answer_away_withholds_the_claims_that_need_context():
@@ -342,19 +347,12 @@ def on_sets(claim, **effects):
     return pd.concat(rows.assign(document_id=rows.dataset + rows.document_id) for rows in sets)
 
 
-@pytest.mark.parametrize("claim", [name for name in QUESTIONS if name != "k3-best"])
+@pytest.mark.parametrize("claim", OF_THE_PAPER)
 def test_a_failed_control_speaks_for_the_model_on_every_data_set(claim):
     rows = on_sets(claim, b=0.1)
     for control in (*MASK, "sensitive"):
         found, needed = judge_claim(claim, rows, controls(a=control)), control in CLAIMS[claim].needs
         assert (found.verdict, f"{control} on a" in found.answer) == ("untestable" if needed else "supported", needed)
-
-
-def test_the_stress_set_is_left_out_with_its_failed_controls():
-    rows = on_sets("k-monotone", a=0.1, faded=-0.2)
-    assert judge_claim("k-monotone", rows, controls(faded="teacher")).record()["difference"] == pytest.approx(0.1)
-    alone = CLAIMS["k-monotone"].by_set(rows, ClaimContext(controls(faded="teacher")))
-    assert [found.verdict for found in alone.values()] == ["supported", "untestable"]
 
 
 def test_an_objective_that_has_not_converged_withholds_only_the_claims_that_compare_it():
@@ -431,12 +429,11 @@ def test_front_hypervolume_and_area_under_the_curve_by_hand():
 
 
 def test_effects_are_ranked_and_an_idle_switch_has_words_not_a_zero():
-    rows = pd.concat(
-        made_up(arm=arm, anls=shift) for arm, shift in {"start": 0, "small": 0.01, "idle": 0, "large": -0.2}.items()
-    )
-    table = ranked_effects(effects_table(rows, "start", {"idle": "not exercised: no padding"})).set_index("arm")
-    assert list(table.index) == ["large", "small", "idle"] and table.ANLS["large"].startswith("-0.200")
-    assert (table.ANLS["idle"], table.note["idle"]) == ("", "not exercised: no padding")
+    shifts = {"corrected": 0, "small": 0.01, "idle": 0, "large": -0.2}
+    rows = pd.concat(arm_rows(arm, accuracy=shift) for arm, shift in shifts.items())
+    table = ranked_effects(effects_table(rows, {"idle": "not exercised: no padding"})).set_index("arm")
+    assert list(table.index) == ["large", "small", "idle"] and table.Accuracy["large"].startswith("−0.20")
+    assert (table.Accuracy["idle"], table.note["idle"]) == ("", "not exercised: no padding")
 
 
 def test_an_interval_that_only_just_holds_zero_is_printed_so():

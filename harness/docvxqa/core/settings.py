@@ -114,6 +114,7 @@ class TrainSettings(Section):
     seeds: Seeds = [0, 1, 2]
     objectives: Annotated[list[Literal["S", "S+M", "S+M+TI"]], Field(min_length=1)] = ["S", "S+M", "S+M+TI"]
     steps: PositiveInt | None = 200
+    collapse_factor: PositiveFloat = 1.0
     epochs: PositiveInt = 100
     batch_size: PositiveInt = 5
     pass_size: PositiveInt | None = None

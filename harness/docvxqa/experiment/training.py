@@ -8,6 +8,7 @@ from pathlib import Path
 
 import torch
 import vxqa.train
+from docvxqa.core.recipe import Recipe
 from docvxqa.core.settings import TrainSettings
 from docvxqa.experiment.history import read_log
 from docvxqa.experiment.prefetching import prefetched
@@ -16,6 +17,7 @@ from docvxqa.recipes import gradient_clearing_of, objective_of, wired
 from docvxqa.store.processes import average_across_processes, chunks, from_first_process, my_share, process, progress
 from docvxqa.store.tensors import Tensors, load_if_sound, save_tensors
 from vxqa.example import Example
+from vxqa.losses import L1_WEIGHT
 from vxqa.reader import Reader
 from vxqa.step import soft_mask
 from vxqa.train import TERMS, PriorOf, Schedule, Step, batch_at, freeze, make_optimiser, mean_losses, steps_per_epoch
@@ -23,9 +25,15 @@ from vxqa.train import TERMS, PriorOf, Schedule, Step, batch_at, freeze, make_op
 WATCHED = 2  # validation questions whose masks are kept at every check
 
 
+def collapses(recipe: Recipe) -> bool:
+    """Whether the size penalty outweighs even a prior of 1. Such a mask shrinks to the answer, and settles late."""
+    return L1_WEIGHT * recipe.minimality_weight > 2 * recipe.prior_weight
+
+
 def schedule_of(run: Run, settings: TrainSettings, examples: int) -> Schedule:
     per_epoch = steps_per_epoch(examples, settings.batch_size, run.recipe.short_batch)
-    steps = min(settings.steps or 2**62, settings.epochs * per_epoch)
+    factor = settings.collapse_factor if collapses(run.recipe) else 1
+    steps = min(math.ceil(factor * (settings.steps or 2**62)), settings.epochs * per_epoch)
     reader_lr, head_lr = settings.reader_lr * run.recipe.reader_lr_factor, settings.head_lr * run.recipe.head_lr_factor
     if run.recipe.plain_optimiser:
         rate = reader_lr if settings.shared_lr is None else settings.shared_lr * run.recipe.reader_lr_factor
