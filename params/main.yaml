@@ -11,7 +11,7 @@ train:  # the rates are chosen by Eq. 3 on validation pages
   collapse_factor: 2.5  # without the prior's help, 400 steps do not pass the control `converged`
   reader_lr: 2e-4
   head_lr: 3e-3
-  shared_lr: 1e-5  # for `released`, which has one rate
+  shared_lr: 3e-5  # for `released`, which has one rate
   ramp_steps: 10
   decay: true
   clip_norm: 2

@@ -27,6 +27,7 @@ class Shell:
         pass
 
     def run_notebook(self, notebook, parameters, variables=None):
+        from docvxqa.core.markup import Sentence
         from docvxqa.study.kernel import failure
         from docvxqa.study.replay import as_python, tags_of
         from IPython.core.interactiveshell import InteractiveShell
@@ -43,6 +44,8 @@ class Shell:
                 raise failure(type(error).__name__, str(error), traceback.format_exception(error), cell.source)
             cell.outputs = [new_output("stream", text=shown.stdout)] if shown.stdout else []
             cell.outputs += [new_output("display_data", as_json(output.data)) for output in shown.outputs]
+            if isinstance(result.result, Sentence):
+                cell.outputs.append(new_output("display_data", {"text/markdown": result.result._repr_markdown_()}))
             if "parameters" in tags_of(cell):
                 shell.user_ns.update(parameters)
         return notebook
@@ -69,7 +72,7 @@ def run_here(arguments, folder, scratch):
         os.dup2(os.open(Path(scratch, name), os.O_WRONLY | os.O_CREAT), number)
     os.chdir(folder)
     os.environ["IPYTHONDIR"] = scratch
-    sys.path[:] = [path for path in sys.path if "notebooks" not in Path(path).parts]  # the study has its own
+    sys.path[:] = ["", *(path for path in sys.path if "notebooks" not in Path(path).parts)]  # the study has its own
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     gc.freeze()  # as the kernel does

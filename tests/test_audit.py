@@ -209,16 +209,18 @@ def test_an_audit_that_read_nothing_fails(tmp_path):
 def test_every_switch_has_an_arm_and_the_default_trains_only_the_main_ones():
     flipped = {field for changes in FLIPS.values() for field in changes}
     assert {switch.replace("-", "_") for switch in list(DISCREPANCIES)[:18]} <= flipped <= set(Recipe.model_fields)
-    trained = {arm.name: arm.seeds for arm in plan_arms(load_settings("mini")) if arm.trains and not arm.left_out}
+
+    def trained(profile):
+        start, *arms = plan_arms(load_settings(profile))
+        run = [a for a in arms if a.recipe.training_fields() != start.recipe.training_fields() and not a.left_out]
+        return {arm.name: len(arm.seeds) for arm in (start, *run)}
+
     judged = ["corrected", "decoder-trains", "gamma-beta"]
-    main = [*judged, "encoder-frozen", "decoder-alone"]
-    assert trained == dict.fromkeys([*main, "paper"], [0]) | dict.fromkeys(judged, [0, 1, 2, 3, 4]) | {
-        "released": [0, 1, 2]
-    }
-    named = {arm.name: arm.seeds for arm in plan_arms(load_settings("words")) if arm.trains and not arm.left_out}
-    assert named == dict.fromkeys(judged, [0, 1, 2])
-    everything = plan_arms(load_settings("mini", ["discrepancies.train=all"]))
-    assert all(not arm.left_out and len(arm.seeds) == (5 if arm.name in main else 3) for arm in everything)
+    assert trained("main") == dict.fromkeys(judged, 5) | {"no-zero-grad": 3, "released": 3}
+    assert trained("words") == dict.fromkeys(judged, 3)
+    everything = plan_arms(load_settings("main", ["discrepancies.train=all"]))
+    assert [arm.name for arm in everything if arm.left_out] == ["two-way-query"]  # the small prior has no attention
+    assert all(len(arm.seeds) == (5 if arm.name in judged else 3) for arm in everything)
 
 
 def test_an_arm_that_takes_a_quirk_away_says_so():

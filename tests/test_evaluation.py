@@ -89,8 +89,9 @@ def test_a_wrong_answer_is_traced_to_its_field(examples):
     other = next(entry for entry in sheet.entries if score([sheet.values[entry[0]][entry[1]]], example.gold)[1] == 0)
     mask = np.zeros(sheet.shape)
     mask[sheet.value_place(*other)] = 1
-    assert what_was_said(example, sheet.values[other[0]][other[1]], mask) == ("another field", 1, 0)
-    assert [what_was_said(example, said, mask)[0] for said in (example.gold, example.gold + "x", "zzz")] == [
+    grid = Grid(*sheet.shape)
+    assert what_was_said(example, grid, sheet.values[other[0]][other[1]], mask) == ("another field", 1, 0)
+    assert [what_was_said(example, grid, said, mask)[0] for said in (example.gold, example.gold + "x", "zzz")] == [
         "right",
         "misread",
         "unclear",

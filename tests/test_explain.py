@@ -37,7 +37,7 @@ def test_the_command_gives_json_and_a_picture_whose_boxes_hold_the_answer(exampl
     page.rotate(90, expand=True).save(tmp_path / "a page.png", exif=exif)
     arguments = ["explain", "a page.png", example.question, "--profile", "mini", "--json", "--output", "out.jpg"]
     result = json.loads(subprocess.check_output([sys.executable, "-m", "docvxqa", *arguments], cwd=tmp_path))
-    assert result["answer"] == result["masked_answer"] == example.gold and "only its generated pages" in result["note"]
+    assert result["answer"] == result["masked_answer"] == example.gold and "is a stand-in" in result["note"]
     kept = np.zeros(page.size[::-1], bool)
     for x0, y0, x1, y1 in result["boxes"]:
         kept[y0:y1, x0:x1] = True
@@ -75,7 +75,7 @@ def test_given_words_are_plain_pairs_and_stand_in_for_the_pages_own(examples):
 def test_a_run_trained_in_bf16_explains_in_fp32(tmp_path):
     tensors, notes = load_tensors(run_of("mini"))
     save_tensors(path := tmp_path / "run.safetensors", tensors, **notes | {"reader": notes["reader"] | {"bf16": True}})
-    assert load_run(path).reader.bf16 and not loaded(path, 0).reader.bf16
+    assert load_run(path).reader.bf16 and not loaded(path, 0, None).reader.bf16
     assert not load_run(path, ReaderSettings(bf16=True), bf16=False).reader.bf16
 
 

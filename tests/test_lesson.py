@@ -136,7 +136,7 @@ def without_an_else(gold, said):  # noqa: RET503
         ("settling", lambda p, first, second: min(0, p - second / first), "where `max`"),
         ("ANLS", without_an_else, "every path through the function"),
         ("total variation", lambda m: sum(np.abs(np.diff(m, axis=a)).mean() for a in (0, 1)) / 2, "one mean over all"),
-        ("total variation", lambda m: np.abs(np.diff(m)).mean(), "also above one another"),
+        ("total variation", lambda m: np.abs(np.diff(m)).mean(), "also lie above one another"),
         ("total variation", lambda m: sum(np.abs(np.diff(m, axis=a)).sum() for a in (0, 1)), "That is the sum"),
         ("settling", lambda p, first, second: max(0, p - 2 * second / first), "the two cancel"),
         ("settling", lambda p, first, second: min(1, p + second / first), "Check the sign"),

@@ -66,8 +66,8 @@ def test_2_the_estimate_never_passes_the_log_of_the_samples():
 def test_3_only_total_variation_sees_scattering():
     slider = toys.two_penalties().controls["moved"]
     whole, scattered = toys.scattered(slider.min), toys.scattered(slider.max)
-    assert number(whole, "L1") == number(scattered, "L1")
-    assert number(scattered, "variation") > 2 * number(whole, "variation")
+    assert number(whole, "L1 is") == number(scattered, "L1 is") == 2 * number(whole, "mean is")
+    assert number(scattered, "variation is") > 2 * number(whole, "variation is")
 
 
 def test_4_the_question_lights_up_the_labels_and_the_answer_itself(case):

@@ -93,4 +93,6 @@ def test_the_released_recipe_trains_one_run_in_single_precision():
 
 @pytest.mark.filterwarnings("error::FutureWarning")
 def test_checkpointing_of_gradients_warns_of_nothing(models):
-    assert load_reader(reader_settings(models[0], 64, 3, gradient_checkpointing=True)).encoder.is_gradient_checkpointing
+    assert load_reader(
+        reader_settings(models[0], 64, 3, gradient_checkpointing=True)
+    ).encoder.is_activation_checkpointing

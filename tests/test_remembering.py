@@ -214,7 +214,8 @@ def test_new_weights_of_an_own_reader_train_a_new_run_and_refuse_the_old_one(pas
 
 @pytest.mark.parametrize("damage", [lambda path: path.unlink(), lambda path: path.write_text(path.read_text()[:9])])
 def test_the_list_of_hashes_may_be_deleted_or_cut_short(copy, damage):
-    damage(copy / "outputs/smoke/cache/hashes.json")
+    (hashes := copy / "outputs/smoke/cache/hashes.json").write_text('{"a key": "its hash"}')
+    damage(hashes)
     assert ran(run_study("table5", "PROFILE=smoke", folder=copy)) == []
 
 
@@ -342,7 +343,7 @@ def test_edits_to_every_notebooks_prose_train_nothing_and_ask_no_judge_and_stran
     result = run_study("repro", "PROFILE=smoke", folder=copy)
     assert ran(result) == ["priors", "train", "controls", "table1", "table2", "table5", "discrepancies", "report"]
     assert "table5: running again, because notebooks/05_table5.ipynb changed" in result.stdout
-    assert result.stdout.count("(runs trained: 0; new answers from judges: 0)") == 8
+    assert result.stdout.count("(runs trained: 0; new answers from judges: 0)") == 8, result.stdout
     assert (folder / "table1/rows.parquet").read_bytes() == rows
     assert (folder / "table1/beats-stranger.verdict.json").read_text() == stranger
     assert "stranger" not in str(read_manifest(folder / "table1")) + (folder / "report/report.html").read_text("utf-8")

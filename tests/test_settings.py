@@ -43,7 +43,7 @@ def test_only_an_unchanged_recipe_is_the_papers_set_up():
         return is_paper_setup(SimpleNamespace(settings=loaded(text, "paper-docvqa"), data=SimpleNamespace(notes=[])))
 
     assert all(map(is_papers, ["", "recipe=released", "prior.model=vidore/colpali-v1.2@main"]))
-    assert not any(map(is_papers, ["recipe.warm_start=true", "recipe=paper recipe.prior_weight=1"]))
+    assert not any(map(is_papers, ["recipe.head=parts:conv", "recipe=paper recipe.prior_weight=1"]))
 
 
 def test_paths_stay_as_typed():

@@ -68,7 +68,7 @@ def test_remembered_passes_are_reused_but_not_for_a_randomised_model(settings, t
 def test_remembered_passes_do_not_outlive_their_code(settings, tmp_path, monkeypatch):
     kept = []
     for code in ("before", "after"):
-        monkeypatch.setattr("docvxqa.models.loading.package_hash", lambda code=code: code)
+        monkeypatch.setattr("docvxqa.models.loading.code_hash", lambda _, code=code: code)
         reader = load_reader(settings, cache=tmp_path)
         reader.look(reader.prepare([WIDE]))
         kept.append(len(list(tmp_path.rglob("*.safetensors"))))

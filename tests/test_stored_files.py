@@ -158,7 +158,9 @@ def test_version_3_arms_get_the_names_of_what_they_do():
         "paper",
     ]
     assert [setting.split()[0] for setting in rows.setting] == list("arm=" + rows.arm)
-    pd.testing.assert_frame_equal(rows.drop(columns=["arm", "setting"]), stored.drop(columns=["arm", "setting"]))
+    pd.testing.assert_frame_equal(
+        rows[stored.columns].drop(columns=["arm", "setting"]), stored.drop(columns=["arm", "setting"])
+    )
 
 
 def test_version_3_verdicts_are_withdrawn_and_its_rows_are_judged_again(study_copy):

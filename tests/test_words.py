@@ -121,8 +121,8 @@ def test_a_page_too_long_is_cut_by_what_the_question_asks(words, place):
 def test_a_study_says_how_many_of_its_pages_are_cut(study_copy, settings, monkeypatch):
     monkeypatch.setattr("docvxqa.models.word_pages.MOST_TOKENS", 5)
     given = ["reader.kind=words", f"reader.model={settings.model}", "data.questions=1"]
-    Study(Plan(load_settings("smoke", given), study_copy, study_copy), "priors").make_priors()
-    assert "Too long for the model: 3 of 3 pages" in (study_copy / "smoke/priors/notes.txt").read_text()
+    (study := Study(Plan(load_settings("smoke", given), study_copy, study_copy), "priors")).make_priors()
+    assert "Too long for the model: 3 of 3 pages" in study.log.printed[0]
 
 
 class Lacking:

@@ -1,18 +1,20 @@
 """Small random checkpoints of the real classes, and small data sets in the official layouts."""
 
 import json
+from dataclasses import replace
 
 import matplotlib
 import numpy as np
 import torch
-from colpali_engine.models import ColIdefics3
+from colpali_engine.models import ColIdefics3, ColPali
 from docvxqa.commands.bench.workload import save_random_pix2struct
-from docvxqa.commands.pretrain.colpali import new_colpali
 from docvxqa.commands.pretrain.reader import character_tokenizer
 from docvxqa.commands.words.tune import ADAPTER
 from docvxqa.core.recipe import Recipe
+from docvxqa.core.settings import PriorSettings
 from docvxqa.data.generated import generated_examples
 from docvxqa.experiment.runs import new_run
+from docvxqa.models.loading import load_prior
 from docvxqa.store.rows import read_csv, read_rows
 from docvxqa.study.stages import STAGES
 from matplotlib.backends.backend_pdf import PdfPages
@@ -42,8 +44,9 @@ def pix2struct(folder):
 def colpali(folder, shard_size="5GB"):
     """Like ColPali v1.2: a LoRA adapter that names its base."""
     torch.manual_seed(0)
-    prior = new_colpali()
+    prior = load_prior(PriorSettings(model="mini-colpali-2"))
     del prior.model.config.page_canvas
+    prior = replace(prior, model=ColPali(prior.model.config))
     prior.model.save_pretrained(folder / "base", max_shard_size=shard_size)
     prior.model.name_or_path = str(folder / "base")
     adapter = LoraConfig(r=2, target_modules=".*(language_model.*down_proj|custom_text_proj)", init_lora_weights=False)

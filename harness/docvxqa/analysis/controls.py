@@ -86,12 +86,17 @@ def learnable_parts(rows: pd.DataFrame) -> Iterator[Part]:
 
 
 def converged_parts(rows: pd.DataFrame) -> Iterator[Part]:
-    """For each objective, how far the second half of training moved the scores that its claims report."""
-    for (objective, at_cut), scores in rows.groupby(["objective", rows.cut.notna()], sort=False):
+    """For each objective, how far the second half of training moved the scores that decide its claims.
+
+    Where the paper's boxes decide, the change at equal area is only reported.
+    """
+    views = np.select([rows.cut.notna(), rows.area.notna()], ["at the cut", "at equal area"], "with the paper's boxes")
+    by_boxes = set(rows.objective[views == "with the paper's boxes"])
+    for (objective, view), scores in rows.groupby(["objective", views], sort=False):
         metric = "accuracy" if objective in ("S", "S+M") else score_of(rows)
         change = compare(scores[scores.view == "end"], scores[scores.view == "halfway"], metric)
-        name = f"change in {metric} {'at the cut' if at_cut else 'at equal area'}"
-        yield Part("converged", name, change, "within ±", MARGIN, objective=objective)
+        bound = np.nan if objective in by_boxes and view == "at equal area" else MARGIN
+        yield Part("converged", f"change in {metric} {view}", change, "within ±", bound, objective=objective)
 
 
 def sensitive_parts(rows: pd.DataFrame) -> Iterator[Part]:
@@ -125,6 +130,7 @@ def controls_table(parts: pd.DataFrame) -> pd.DataFrame:
     value = parts.value.where(parts.relation != "within ±", parts.value.abs())
     room = (value - parts.bound) * parts.relation.eq("≥").map({True: 1, False: -1}) / parts.bound.abs()
     standing = parts.passed.astype(float).fillna(0.5)  # one that is not measured comes between failed and passed
+    standing[parts.bound.isna()] = 2  # one that is only reported stands for its control only if it is alone
     ranked = parts.assign(standing=standing, room=room).sort_values(["standing", "room"], kind="stable")
     return ranked.drop_duplicates(["id", "dataset", "objective"]).sort_index()[CONTROL_COLUMNS]
 

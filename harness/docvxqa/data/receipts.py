@@ -97,5 +97,4 @@ def generated_receipt(name: str) -> Example:
 
 
 def generated_receipts(split: Split, count: int) -> list[Example]:
-    split = "trial" if split == "test" else split  # type: ignore[assignment]  # throw-away questions, until the plan is fixed
     return [generated_receipt(f"receipt-{split}-{number}") for number in range(count)]

@@ -28,7 +28,8 @@ def hold_out(training: Sequence[Example], test: Sequence[Example]) -> Splits:
 
 def official_splits(training: Sequence[Example], test: Sequence[Example], validation: int) -> Splits:
     """All of `training` is used, even where it shares a document with `test`. The validation questions go by page."""
-    held_out = set(sorted(training, key=lambda e: (unit_hash(e.page_id), e.question_id))[:validation])
+    count = min(validation, len(training) // 2)  # a small copy keeps something to train on
+    held_out = set(sorted(training, key=lambda e: (unit_hash(e.page_id), e.question_id))[:count])
     return {
         "train": [example for example in training if example not in held_out],
         "validation": [example for example in training if example in held_out],

@@ -85,6 +85,9 @@ def bars(
     for panel, y in zip(axes[0], ys, strict=True):
         palette = looks(list(table[hue].unique()))["palette"]
         sns.barplot(table, x=x, y=y, hue=hue, errorbar=None, saturation=1, palette=palette, ax=panel)
+        for drawn, (_, own) in zip(list(panel.containers), table.groupby(hue, sort=False), strict=False):
+            if f"{y}_low" in own and len(drawn) == len(own):
+                panel.vlines([bar.get_center()[0] for bar in drawn], own[f"{y}_low"], own[f"{y}_high"], color="black")
         panel.set(title=metric_name(y), xlabel="", ylabel="", ylim=(0, 1.02))
     one_legend(figure, names)
     return figure

@@ -14,6 +14,7 @@ from vxqa.example import Example
 from vxqa.reader import Reader
 
 LEGEND = "Bright patches are kept; orange frames mark the true evidence, where it is labelled."
+MOST_ACROSS = 4
 Panel = tuple[str, Image.Image]
 
 
@@ -49,7 +50,7 @@ def mask_panel(
     batch = judge.prepare([example])
     grid, ((_, kept),) = batch.grids[0], select(batch, explainer.maps(batch), explainer, [selection], rules, judge)
     (answer,) = answer_masked(judge, batch, [(0, kept)], per_pass=1)
-    name = "prior (sees gold)" if name == "prior" else named(name)
+    name = {"prior": "prior (sees gold)", "warm-only": "copy of the prior"}.get(name) or named(name)
     title = f"{name}, {rules.pixel_ratio(kept, grid):.0%} kept\nanswers “{answer}”"
     return title, veiled(example.load_page(), grid, grid.page(kept), example.evidence_boxes)
 
@@ -59,6 +60,11 @@ def gallery(
 ) -> Figure:
     """Each arm's mask on each page, with what its judge answers from it."""
     rows = [[mask_panel(example, name, *arm, rules) for name, arm in arms.items()] for example in examples]
-    figure = sheet_of(rows, [f"{example.question} ({example.gold})" for example in examples])
+    questions = [f"{example.question} ({example.gold})" for example in examples]
+    if len(arms) > MOST_ACROSS:  # then each question goes on over several lines
+        starts = range(0, len(arms), MOST_ACROSS)
+        rows = [row[start : start + MOST_ACROSS] for row in rows for start in starts]
+        questions = ["" if start else question for question in questions for start in starts]
+    figure = sheet_of(rows, questions, width=2.8)
     figure.supxlabel(LEGEND, size=8, color="#444444")
     return figure

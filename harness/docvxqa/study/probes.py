@@ -59,14 +59,18 @@ def judge_views(study: Study, labelled: Sequence[Example], recipe: Recipe) -> pd
     return pd.concat(parts).assign(strict=study.settings.controls.giveaway)
 
 
-def end_and_halfway(study: Study, objective: str, recipe: Recipe, seed: int) -> pd.DataFrame:
-    """A run's scores on validation pages, with its weights from the last step and from half time."""
+def end_and_halfway(study: Study, objective: str, recipe: Recipe, seed: int, boxes: bool = False) -> pd.DataFrame:
+    """A run's scores on validation pages, with its weights from the last step and from half time.
+
+    With `boxes`, also at the paper's threshold and k, which decide the audit's claims.
+    """
+    own = [Selection(cut=0.5), study.headline] if boxes else [Selection(cut=0.5)]
     areas = [Selection(area=area) for area in study.deciding_areas] if objective not in ("S", "S+M") else []
     parts = []
     for view in ("end", "halfway"):
-        run = study.run(objective, recipe, seed, "halfway" if view == "halfway" else "last")
+        run = study.run(objective, recipe, seed, "halfway" if view == "halfway" else "last").with_authors_boxes()
         options = {"run": run, "examples": study.held_out, "control": "converged", "objective": objective, "view": view}
-        parts.append(study.evaluate(docvxqa(run), areas, [Selection(cut=0.5)], **options))  # type: ignore[arg-type]
+        parts.append(study.evaluate(docvxqa(run), areas, own, **options))  # type: ignore[arg-type]
     return pd.concat(parts)
 
 

@@ -124,11 +124,13 @@ def replay_stage(folder: Path, stage: Stage, shared_kernel: Kernel) -> None:
             notebook_log = WorkLog.take(place / WORK_LOG)
             copies[path.name] = with_answers(executed, notebook_log.answers)
             log.add(notebook_log)
-    log.write_printed(place / PRINTED)
     manifest = read_manifest(place) or {}
     outputs, remade = manifest["outputs"], manifest.get("remade", {})
     present = {*log.files, *outputs} & {path.name for path in place.iterdir()} - manifest.get("published", {}).keys()
     changed = {name for name in present if file_hash(place / name) != outputs.get(name)}
+    if changed and log.printed:
+        log.write_printed(place / PRINTED)
+        changed.add(PRINTED)
     for name in {name for name in present if name.endswith(".verdict.json")} - log.files:  # no claim makes it any more
         (place / name).unlink()
         del outputs[name]

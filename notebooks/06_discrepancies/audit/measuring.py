@@ -66,5 +66,6 @@ def three_views(study: Study, arm: Arm, seed: int, examples: Sequence[Example]) 
 
 def convergence(study: Study, arms: Sequence[Arm]) -> pd.DataFrame:
     """The rows of the control `converged`, for arms that get a verdict."""
-    jobs = [partial(probes.end_and_halfway, study, arm.name, arm.recipe, s) for arm in arms for s in arm.seeds]
+    measure = partial(probes.end_and_halfway, study, boxes=True)
+    jobs = [partial(measure, arm.name, arm.recipe, seed) for arm in arms for seed in arm.seeds]
     return pd.concat(study.run_in_parallel(jobs)) if jobs and study.held_out else pd.DataFrame(columns=["dataset"])
