@@ -22,9 +22,9 @@ def timed(study: Study, explainer: Explainer) -> float:
 
 def seconds_per_question(study: Study, explainer: Explainer) -> float:
     """The rivals that ask the judge many times are timed once for each model and code."""
-    if explainer.name not in ("occlusion", "context-cite"):
+    if explainer.method not in ("occlusion", "context-cite"):
         return timed(study, explainer)
-    name = fingerprint(explainer.name, study.settings.model_dump(), study.plan.models, package_code())
+    name = fingerprint(explainer.method, study.settings.model_dump(), study.plan.models, package_code())
     if not (path := study.plan.cache / f"{name}.seconds").exists():
         write_text(path, str(timed(study, explainer)))
     return float(path.read_text(encoding="utf-8"))
