@@ -193,7 +193,8 @@ def test_make_audit_shows_what_differs_and_records_only_when_told(study_copy, tm
     )
     checks = pd.read_csv(study_copy / "outputs/audit/checks.csv").set_index("id")
     assert checks.verdict["decoder-frozen"] == "not-found" and set(checks.source) == {"live"}
-    assert "Nothing differs" in make("audit", f"UPSTREAM={source}", "RECORD=1", folder=study_copy).stdout
+    subprocess.run(["git", "clone", "-q", "--bare", source, bare := tmp_path / "bare.git"], check=True)
+    assert "Nothing differs" in make("audit", f"UPSTREAM={bare}", "RECORD=1", folder=study_copy).stdout
 
 
 def test_an_upstream_that_is_neither_folder_nor_url_is_refused(tmp_path):

@@ -4,6 +4,7 @@ import json
 from argparse import Namespace
 from types import SimpleNamespace
 
+from conftest import ROOT
 from docvxqa.commands import compare
 from docvxqa.store.rows import read_rows, write_rows
 
@@ -31,3 +32,10 @@ def test_other_questions_under_the_same_settings_are_named(finished, copy, tmp_p
     manifest["inputs"]["questions/test"] = "with other gold answers"
     path.write_text(json.dumps(manifest))
     assert "The data differ: the test questions" in printed(finished, copy, tmp_path, capsys)
+
+
+def test_a_folder_made_by_init_compares_a_run_with_the_published_rows(study_copy, capsys):
+    compare.main(SimpleNamespace(out=study_copy), Namespace(first=ROOT / "outputs/reference/main", second="main"))
+    said = capsys.readouterr().out
+    assert "At equal area: Accuracy +0.000 [" in said and "The settings are the same." in said
+    assert not (study_copy / "outputs/reference").exists()

@@ -22,6 +22,7 @@ from docvxqa.report.published import constant_maps
 from docvxqa.show.charts import bars, curves
 from docvxqa.store import tables, workbooks
 from docvxqa.store.profiles import load_settings
+from docvxqa.store.workbooks import read_workbook
 from PIL import Image
 from test_stored_files import RUN
 from vxqa.evaluate import Rules, Selection, evaluate_batch
@@ -68,6 +69,17 @@ def test_a_later_page_is_named_by_its_number_or_asked_for(tmp_path):
     assert [word.text for word in example.load_page.words()] == ["Amount", "owed"]
     with pytest.raises(StudyError, match="line 2: two.pdf has 2 pages. Name one in a column page_number"):
         questions(tmp_path, "page,question,answer\ntwo.pdf,Q,A\n")
+
+
+def test_a_format_far_to_the_right_pads_no_line_of_a_workbook(tmp_path):
+    sheet = (book := openpyxl.Workbook()).active
+    for row in csv.reader(CLEAN.splitlines()):
+        sheet.append(row)
+        sheet[f"XFD{sheet.max_row}"].number_format = "0.00"
+    book.save(tmp_path / "far.xlsx")
+    ((_, lines, faults),) = read_workbook(tmp_path / "far.xlsx")
+    assert max(len(cells) for _, cells in lines) <= 100 and not faults
+    assert [cells[:3] for _, cells in lines] == [row[:3] for row in csv.reader(CLEAN.splitlines())]
 
 
 def test_a_workbook_gives_the_same_questions_and_another_kind_of_file_is_named(tmp_path):

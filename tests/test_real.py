@@ -142,6 +142,10 @@ def test_the_receipts_reader_reads_a_long_receipt_and_says_what_it_lacks(tmp_pat
     found, lacking = (explain(path, q, profile="receipts") for q in ("What is the total?", "What is the discount?"))
     assert found.answer == "411.60" and "411.60" in " ".join(found.text)
     assert (lacking.answer, lacking.boxes) == ("", []) and "No answer was found" in lacking.note
+    absent = ("grand piano", "bicycle", "ferry ticket", "umbrella", "wall clock")
+    assert [explain(path, f"What is the price of the {thing}?", profile="receipts").answer for thing in absent] == [
+        ""
+    ] * 5
 
 
 def test_two_questions_about_a_sparse_page_get_different_boxes_by_default():

@@ -39,7 +39,7 @@ SMALL = {
         "train": True,
     },
 }
-PARTS = ("models", "make check", "OUT=trial", "checkpoint=", "train.objectives", "LAUNCH=", "sbatch")
+PARTS = ("models", "make check", "OUT=trial", "checkpoint=", "PROCESSES=5", "LAUNCH=", "sbatch")
 PATIENCE = 600  # seconds, after which a command is taken to hang
 
 
@@ -145,7 +145,7 @@ def test_the_authors_checkpoint_gives_the_same_table_in_one_process_and_as_a_clu
 @pytest.mark.slow
 def test_training_in_two_processes_goes_on_to_the_report_under_accelerate(tmp_path, repositories):
     auditor = offline_after_download(tmp_path, repositories)
-    auditor.run(printed("train.objectives"))
+    auditor.run(printed("PROCESSES=5"))
     (auditor.study / "this-machine.yaml").write_text("distributed_type: 'NO'\nuse_cpu: true\nnum_processes: 1\n")
     said = auditor.run(printed("LAUNCH=") + " SET=train.objectives=[S+M+TI]")
     assert json.loads((auditor.study / "outputs/paper-docvqa/table1/manifest.json").read_text())["processes"] == 2

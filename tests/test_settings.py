@@ -103,6 +103,13 @@ def test_a_bad_profile_is_named(study_copy, content, message):
         load_settings("mine")
 
 
+def test_a_huge_profile_is_refused_unread(study_copy):
+    with (study_copy / "params/mine.yaml").open("wb") as sparse:
+        sparse.truncate(10**11)
+    with pytest.raises(StudyError, match="larger than 100 kB"):
+        load_settings("mine")
+
+
 @pytest.mark.parametrize("text", ["recipe=released recipe.matrix_l1=false", "recipe.matrix_l1=false recipe=released"])
 def test_a_switch_changes_a_named_recipe(text):
     assert loaded(text).recipe == Recipe(name="released").but(matrix_l1=False) != Recipe(name="released")

@@ -4,8 +4,19 @@ import sys
 from pathlib import Path
 
 import matplotlib
+from docvxqa.core.folders import shipped_run
 from docvxqa.data.generated import generated_examples
+from docvxqa.data.receipts import generated_receipts
+from docvxqa.experiment.explainers import docvxqa
+from docvxqa.experiment.rivals import attention_row
+from docvxqa.experiment.runs import load_run
+from docvxqa.experiment.user_explainers import from_function
+from docvxqa.models.loading import load_reader
+from docvxqa.show.drawing import contact_sheet, veiled
+from docvxqa.store.profiles import load_settings
 from PIL import Image, ImageDraw, ImageFont
+from vxqa.baselines import from_reader
+from vxqa.evaluate import Rules, Selection, answer_masked, select
 
 FONTS = Path(matplotlib.get_data_path(), "fonts/ttf")
 PAPER, INK, TINT, LEFT, RIGHT = (1240, 1600), "#1d2430", "#e6ebf2", 100, 1140
@@ -90,8 +101,32 @@ def travel_claim() -> Image.Image:
     return page
 
 
+def explained_receipt(area: float = 0.1) -> Image.Image:
+    """The first validation receipt on which the mask keeps the answer right and attention does not, three times."""
+    run, base = load_run(shipped_run("main")), load_reader(load_settings("main").reader)
+    explainers = {"DocVXQA's mask": docvxqa(run), "Attention": from_reader("raw-attention", base)}
+    explainers["Attention with its row"] = from_function(attention_row, "attention-row", base)
+    for example in generated_receipts("validation", 100):
+        batch, pictures, right = base.prepare([example]), {}, []
+        for name, explainer in explainers.items():
+            ((_, kept),) = select(batch, explainer.maps(batch), explainer, [Selection(area=area)], Rules(), base)
+            (answer,) = answer_masked(base, batch, [(0, kept)], per_pass=1)
+            title = f"{name}: the model answers {answer}" if answer else f"{name}: the model gives no answer"
+            pictures[title] = veiled(example.load_page(), batch.grids[0], batch.grids[0].page(kept), longest=448)
+            right.append(answer == example.gold)
+        if right[0] and not right[1]:
+            break
+    sheet = contact_sheet(pictures, columns=1)
+    page = Image.new("RGB", (sheet.width + 10, sheet.height + 44), "white")
+    ImageDraw.Draw(page).text((10, 10), example.question, INK, font(17, bold=True))
+    page.paste(sheet, (10, 38))
+    return page
+
+
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     invoice().save(folder / "invoice.png", optimize=True)
     travel_claim().save(folder / "travel-claim.pdf", resolution=150)
     generated_examples("invoices", "validation", 1)[0].load_page().save(folder / "mini-invoice.png")
+    generated_receipts("validation", 1)[0].load_page().save(folder / "receipt.png")
+    explained_receipt().save(folder / "receipt-explained.png", optimize=True)

@@ -2,6 +2,7 @@
 
 import time
 
+from docvxqa.core.settings import SLOW_RIVALS
 from docvxqa.store.code import package_code
 from docvxqa.store.files import fingerprint, write_text
 from docvxqa.store.memo import forgetting
@@ -22,7 +23,7 @@ def timed(study: Study, explainer: Explainer) -> float:
 
 def seconds_per_question(study: Study, explainer: Explainer) -> float:
     """The rivals that ask the judge many times are timed once for each model and code."""
-    if explainer.method not in ("occlusion", "context-cite"):
+    if explainer.method not in SLOW_RIVALS:
         return timed(study, explainer)
     name = fingerprint(explainer.method, study.settings.model_dump(), study.plan.models, package_code())
     if not (path := study.plan.cache / f"{name}.seconds").exists():

@@ -25,7 +25,8 @@ OF_A_STAGE = ("key", "finished", "settings", "models", "variant", "duration_seco
 
 def for_agreement(manifest: dict[str, Any]) -> dict[str, Any]:
     runs = {name: content for name, content in manifest["outputs"].items() if "S+M+TI" in name and ".." in name}
-    return {name: manifest[name] for name in OF_A_STAGE if name in manifest} | {"outputs": runs}
+    asked = {name: content for name, content in manifest["inputs"].items() if name.startswith("questions/")}
+    return {name: manifest[name] for name in OF_A_STAGE if name in manifest} | {"outputs": runs, "inputs": asked}
 
 
 def summary_of(folder: Path, verdicts: Sequence[Record]) -> Summary:

@@ -111,11 +111,11 @@ def studying(folder: Path) -> Iterator[Line]:
     (study / "mine.py").write_text("def darkness(page, question, answer):\n    return page.convert('L')\n")
     for count in (30, 400):
         variables = (f"OUT=evaluate{count}", f"QUESTIONS={count}", "SET=evaluate.explainers=[mine:darkness]")
-        yield timed(f"evaluate-{count}", "mini, with a cheap explainer", "evaluate", *variables)
-    if (reference := template_root() / "outputs/reference/mini").exists():  # only a checkout has it
-        shutil.copytree(reference, study / "outputs/reference/mini")
-        yield timed("compare-mini", "mini's reference with itself", "compare", f"A={reference}", f"B={reference}")
-        yield timed("reports-mini", "mini's reference, judged and drawn again", "reports")
+        yield timed(f"evaluate-{count}", "main, with a cheap explainer", "evaluate", *variables)
+    if (reference := template_root() / "outputs/reference/main").exists():  # only a checkout has it
+        shutil.copytree(reference, study / "outputs/reference/main")
+        yield timed("compare-main", "main's reference with itself", "compare", f"A={reference}", f"B={reference}")
+        yield timed("reports-main", "main's reference, judged and drawn again", "reports")
 
 
 def commands(folder: Path) -> Iterator[Line]:

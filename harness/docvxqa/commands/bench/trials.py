@@ -27,7 +27,7 @@ from docvxqa.experiment.training import new_optimiser, take_steps
 from docvxqa.recipes import rules_of
 from docvxqa.store.processes import chunks
 from docvxqa.study.study import open_study
-from vxqa.evaluate import UNMASKED, Selection, evaluate_batch, keep
+from vxqa.evaluate import UNMASKED, Selection, answer_masked, keep, select
 from vxqa.losses import PriorMaps
 from vxqa.reader import Batch
 from vxqa.train import Schedule, Step
@@ -110,8 +110,9 @@ def k_sweep(folder: Path, patches: int, baseline: bool, recipe: Recipe) -> Resul
     rules, started = rules_of(run.recipe), time.perf_counter()
     batch = run.reader.prepare([EXAMPLE])
     if reader is None:
-        rows = evaluate_batch(batch, docvxqa(run), {"trained": (run.reader, SWEEP)}, rules, per_pass=1)
-        return finished(started, [row["prediction"] for row in rows])
+        explainer = docvxqa(run)  # neither side answers the whole page, whose answer a study has from Table 1
+        masks = select(batch, explainer.maps(batch), explainer, SWEEP, rules, run.reader)
+        return finished(started, answer_masked(run.reader, batch, masks, per_pass=1))
     followed = rules.followed_answers(batch) or [plain.masked_answer(reader, batch, batch.real)]
     answers, labels = [], plain.labels_of(reader, batch, followed)
     for selection in SWEEP:
