@@ -1,6 +1,7 @@
 # The same study and the same two models, on the words of real receipts, set in the same type.
 extends: main
 reader: {max_patches: 140}
+train: {epochs: 10}  # which binds only under QUESTIONS, and keeps such a trial short
 data:
   sets:
     generated-receipts: null

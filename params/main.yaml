@@ -20,4 +20,4 @@ train:  # the rates are chosen by Eq. 3 on validation pages
 evaluate: {areas: [0.05, 0.1, 0.2], batch_size: 50, slow_questions: 100}
 controls: {area: 0.1, giveaway: true}
 discrepancies: {questions: 200}  # its intervals come mostly from the seeds
-explain: {threshold: 0.9}
+explain: {threshold: 0.95}
