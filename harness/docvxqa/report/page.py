@@ -61,12 +61,13 @@ def as_link(picture: bytes) -> str:
 
 def findings(verdicts: Sequence[Record], conclusions: pd.DataFrame | None) -> list[tuple[str, str, str]]:
     """The answers that open the report, each after the anchor of its numbers and its question."""
-    tested = [record for record in verdicts if record["conclusion"] and record["verdict"] != "untestable"]
+    headlines = [record for record in verdicts if record["conclusion"] or record["id"] == "beats-attention-row"]
+    tested = [record for record in headlines if record["verdict"] != "untestable"]
     found = [(f"claim-{record['id']}", record["question"], record["answer"]) for record in tested]
     if not found or conclusions is None:
         return found
     changes = what_changes(conclusions)
-    return [*found, ("grid", "Does a discrepancy between the paper and its code change one of these?", changes)]
+    return [*found, ("grid", "Does a discrepancy between the paper and its code change a conclusion?", changes)]
 
 
 def report_page(folder: Path, root: Path, verdicts: Sequence[Record], agreement: pd.DataFrame, pilot: bool) -> str:
