@@ -24,8 +24,9 @@ from markupsafe import escape
 from stated_claims import stated_claims
 
 REFERENCE = ROOT / "outputs/reference"
+TWO_MEANS = r"(\d\.\d+) (?:to|against) (\d\.\d+)"
 MAIN = REFERENCE / "main"
-PROFILES = sorted(path.parent.name for path in REFERENCE.glob("*/table1"))
+PROFILES = sorted(path.parent.name for path in REFERENCE.glob("*/controls"))
 
 
 def stages_with(name):
@@ -57,7 +58,7 @@ def test_every_table_holds_the_means_of_its_rows(stage):
     pd.testing.assert_frame_equal(table, means, check_dtype=False)
 
 
-@pytest.mark.parametrize("profile", ["main", "receipts", "words"])
+@pytest.mark.parametrize("profile", PROFILES)
 def test_a_reference_is_one_run_of_the_papers_method_with_the_shipped_model(profile):
     stages = ["controls", *(path.name for path in (REFERENCE / profile).glob("table*"))]
     manifests = [read_manifest(REFERENCE / profile / stage) for stage in stages]
@@ -118,17 +119,20 @@ def cells_of(html):
     return [dict(re.findall(r'<td data-heading="(.*?)">(.*?)</td>', line)) for line in re.findall("<tr><td.*", html)]
 
 
-def test_every_number_in_a_reports_opening_stands_in_the_table_that_it_links_to():
+def test_every_number_in_a_reports_opening_follows_from_the_table_that_it_links_to():
     page = (MAIN / "report/report.html").read_text(encoding="utf-8")
     findings = dict(re.findall(r'<li><a href="#(claim-.*?)">.*?</a> (.*?)</li>', page))
     assert len(findings) >= 4
     for anchor, answer in findings.items():
         table = cells_of(re.search(f'id="{anchor}".*?</table>', page, re.DOTALL)[0])
+        pairs = re.findall(TWO_MEANS, answer)
+        answer = re.sub(TWO_MEANS, "", answer)
         numbers = [float(n[:-1]) / 100 if "%" in n else float(n) for n in re.findall(r"\d\.\d+|\d+%", answer)]
         effects, ends = (
             [abs(float(line[c])) for line in table for c in cs] for cs in (["difference"], ["low", "high"])
         )
-        assert numbers
+        assert numbers or pairs
+        assert all(any(abs(abs(float(a) - float(b)) - e) < 0.0106 for e in effects) for a, b in pairs)
         for number in numbers:  # an effect is rounded, and an interval's end is rounded up
             assert any(abs(number - e) < 0.0056 for e in effects) or any(-0.0006 < number - e < 0.0106 for e in ends)
 
