@@ -47,7 +47,12 @@ def test_each_number_of_the_results_stands_in_a_notebook_that_its_section_links(
     prose = GENERATED_BLOCK.sub("", section.split("\n## ")[0])
     cells = [cell for link in set(re.findall(r"\(([^(]*?\.ipynb)\)", prose)) for cell in cells_of(ROOT / "docs" / link)]
     shown = str(
-        [out.get("data", {}).get(kind) for c in cells for out in c.get("outputs", ()) for kind in ("text/markdown", "text/plain")]
+        [
+            out.get("data", {}).get(kind)
+            for c in cells
+            for out in c.get("outputs", ())
+            for kind in ("text/markdown", "text/plain")
+        ]
     )
     known = {f"{float(value):.2f}" for value in re.findall(r"[01]\.\d+", shown)} | set(re.findall(r"\d+%", shown))
     assert cells and set(re.findall(NUMBER, prose)) <= known

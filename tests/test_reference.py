@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -35,7 +36,8 @@ def stages_with(name):
 
 @pytest.mark.parametrize("stage", stages_with(MANIFEST))
 def test_every_file_is_the_one_that_its_run_made(stage):
-    found = {path.name: file_hash(path) for path in (REFERENCE / stage).glob("[!.]*") if path.name != MANIFEST}
+    files = filter(Path.is_file, (REFERENCE / stage).glob("[!.]*"))
+    found = {path.name: file_hash(path) for path in files if path.name != MANIFEST}
     manifest = read_manifest(REFERENCE / stage)
     assert found and found.items() <= (manifest["outputs"] | manifest.get("published", {})).items()
     assert "/" not in (manifest.get("settings", {}).get("run") or "")

@@ -114,7 +114,7 @@ def forest(differences: pd.DataFrame, label_width: float = 2.2) -> Figure:
             yticklabels=names,
             ylim=(len(names) - 0.4, -0.6),
         )
-        panel.locator_params(axis="x", nbins=5)
+        panel.locator_params(axis="x", nbins=4)
         panel.grid(axis="y", color="#eeeeee")
     key = [
         Line2D([], [], color=BLUE, marker="o", label="higher"),

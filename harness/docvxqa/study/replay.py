@@ -122,7 +122,7 @@ def replay_stage(folder: Path, stage: Stage, shared_kernel: Kernel) -> None:
                 print(f"{path.name} is not executed again: {error}")
                 continue
             notebook_log = WorkLog.take(place / WORK_LOG)
-            copies[path.name] = with_answers(executed, notebook_log.answers)
+            copies[path.name] = with_answers(executed, notebook_log.answers), notebook_log.files
             log.add(notebook_log)
     manifest = read_manifest(place) or {}
     outputs, remade = manifest["outputs"], manifest.get("remade", {})
@@ -134,8 +134,8 @@ def replay_stage(folder: Path, stage: Stage, shared_kernel: Kernel) -> None:
     for name in {name for name in present if name.endswith(".verdict.json")} - log.files:  # no claim makes it any more
         (place / name).unlink()
         del outputs[name]
-    for name, text in copies.items():
-        if changed or name in remade or name not in present:  # else the run's own copy stays, with its pages
+    for name, (text, written) in copies.items():
+        if changed & written or name in remade or name not in present:  # else the run's own copy stays, with its pages
             write_text(place / name, text)
     changed |= {name for name in copies if file_hash(place / name) != outputs.get(name)}
     outputs |= {name: file_hash(place / name) for name in sorted(changed) if (place / name).exists()}
