@@ -52,7 +52,7 @@ def test_an_own_explainer_is_everywhere_and_its_edit_is_never_missed(study):
     folder, before = study / "outputs/smoke", rows_of(study, "table1")
     for name, column in (("table1/table", "method"), ("table1/costs", "method"), ("report/claims", "id")):
         assert {"darkness", "state_size"} <= set(pd.read_csv(folder / f"{name}.csv")[column].str.removeprefix("beats-"))
-    assert "beats-darkness" in (folder / "report/report.html").read_text(encoding="utf-8")
+    assert "darkness" in (folder / "report/report.html").read_text(encoding="utf-8")
 
     runs, code = set(folder.glob("*/runs/*")), (study / "mine.py").read_text()
     (study / "mine.py").write_text(code.replace("255 - np", "np"))

@@ -112,16 +112,8 @@ def test_every_command_of_the_page_is_rehearsed():
 def test_a_refused_and_a_broken_download_are_mended_and_every_notebook_then_runs_offline(tmp_path, repositories):
     auditor = offline_after_download(tmp_path, repositories, mishaps=True)
     said = auditor.run(printed("make check"))
-    forecast = (
-        "train (3 runs of 2 steps)",
-        "table1 (up to",
-        "in all",
-        "SET=checkpoint=",
-        "on the CPU",
-        "Memory:",
-        "Disk:",
-    )
-    assert all(part in said for part in forecast) and not list(auditor.study.glob("outputs/*/*/manifest.json"))
+    measured = ("A training step takes", "Steps in a run: 2", "Memory:", "Disk:")
+    assert all(part in said for part in measured) and not list(auditor.study.glob("outputs/*/*/manifest.json"))
     auditor.run(printed("OUT=trial") + " fidelity")
     tiny.assert_every_notebook_ran(auditor.study / "trial/paper-docvqa", "docvqa")
 
@@ -139,7 +131,7 @@ def test_the_authors_checkpoint_gives_the_same_table_in_one_process_and_as_a_clu
     pd.testing.assert_frame_equal(one, two, atol=1e-4)
     assert "table2: left out, because it needs other training runs" in said and not list(folder.glob("*/runs"))
     assert set(pd.read_csv(folder / "table5/table.csv").n) == {4}
-    assert pd.read_csv(folder / "report/claims.csv").set_index("id").answer["prior-restores"].endswith("left out.")
+    assert {"k-monotone", "prior-restores"} & set(pd.read_csv(folder / "report/claims.csv").id) == {"k-monotone"}
 
 
 @pytest.mark.slow

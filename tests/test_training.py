@@ -171,7 +171,7 @@ def test_a_history_of_a_million_steps_is_saved_resumed_and_reopened(examples, tm
     for step in range(1, 10**6 + 1):
         run.losses.add("train", step, **dict.fromkeys(TERMS, 1 / step))
         if step in (10, 10**6):
-            training.save_progress(path, run, optimiser, {}, step)
+            training.save_progress(path, run, optimiser, step)
             sizes.append(path.stat().st_size)
     assert sizes[1] - sizes[0] < 100
     with path.with_suffix(".losses").open("ab") as log:

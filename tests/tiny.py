@@ -193,10 +193,10 @@ def assert_every_notebook_ran(folder, dataset):
     assert all(
         (folder / stage / "manifest.json").exists()
         for stage in STAGES
-        if not (STAGES[stage].part_of or STAGES[stage].pairs or STAGES[stage].needs_second_judge)
+        if not (STAGES[stage].arms or STAGES[stage].pairs or STAGES[stage].needs_second_judge)
     )
     rows = read_rows(folder / "table1/rows.parquet")
-    assert set(rows.dataset) == {dataset} and rows.method.nunique() == 15 and set(rows.patch_budget) == {64}
+    assert set(rows.dataset) == {dataset} and rows.method.nunique() == 16 and set(rows.patch_budget) == {64}
     assert "not the paper's set-up" in read_csv(folder / "report/claims.csv").setup[0]
 
 

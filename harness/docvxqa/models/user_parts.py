@@ -26,6 +26,7 @@ def check(returned: Any, shape: tuple[int, ...], who: str, wanted: str) -> None:
         raise StudyError(f"{who} returned a tensor without a gradient, so nothing could be trained. Mend it.")
 
 
+@torch.enable_grad()
 def own_head(setting: str, features: int) -> PageHead:
     make = user_object(setting)
     with blaming(f"The head {setting}"):
@@ -35,6 +36,7 @@ def own_head(setting: str, features: int) -> PageHead:
     return head
 
 
+@torch.enable_grad()
 def own_minimality(setting: str) -> Callable[[Tensor], Tensor]:
     penalty = user_object(setting)
     with blaming(f"The penalty {setting}"):
