@@ -206,5 +206,5 @@ def test_the_shipped_words_run_evaluates_a_users_own_pictures_without_training(t
         )
     )
     rows = read_rows(tmp_path / "words/table1/rows.parquet")
-    assert rows.method.nunique() == 15 and rows[rows.method == "unmasked-base"].accuracy.tolist() == [1]
+    assert rows.method.nunique() == 16 and rows[rows.method == "unmasked-base"].accuracy.tolist() == [1]
     assert not list(tmp_path.glob("words/*/runs"))
