@@ -133,7 +133,7 @@ def check_usable(example: Example) -> None:
 
 
 def load_data(settings: DataSettings, training: bool = True, in_runs: int = 1) -> Data:
-    """Without `training`, the train and validation splits are left empty.
+    """Without `training`, the train split is empty. So is the validation split, unless all pages are generated.
 
     A sample of the test questions is made of runs of `in_runs` questions that follow one another in their file.
     """
@@ -157,7 +157,8 @@ def load_data(settings: DataSettings, training: bool = True, in_runs: int = 1) -
         chosen = [example for turn in turns for example in turn if example][: settings.questions]
         return sorted(chosen, key=lambda example: list(settings.sets).index(example.dataset))
 
-    train, validation = (gathered("train"), gathered("validation")) if training else ([], [])
+    train = gathered("train") if training else []
+    validation = gathered("validation") if training or set(settings.sets) <= set(GENERATED) else []
     data = Data(train, validation, gathered("test"), notes, {e.key: place for place, e in enumerate(tested)})
     if data.test and training and not data.train:
         raise StudyError("There are test questions, but none to train on. Add some, or evaluate SET=run=shipped.")

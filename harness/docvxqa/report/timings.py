@@ -16,7 +16,7 @@ def stage_minutes(reference: Path) -> pd.DataFrame:
         return seconds and seconds / 60
 
     table = pd.DataFrame({name: {s: minutes(reference / name / s) for s in STAGES} for name in TIMED})
-    table = table.dropna(how="all").astype(float)
+    table = table.dropna(how="all").dropna(how="all", axis="columns").astype(float)
     table.loc["all"] = table.sum()
     return table.map("{:.1f}".format, na_action="ignore").fillna("").reset_index(names="Stage")
 
