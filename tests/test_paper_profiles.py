@@ -4,6 +4,7 @@ test_rehearsal.py has `paper-docvqa`.
 """
 
 import json
+import warnings
 
 import pandas as pd
 import pytest
@@ -91,8 +92,7 @@ def test_the_released_recipe_trains_one_run_in_single_precision():
     assert (corrected.reader.bf16, released.reader.bf16, released.train.objectives) == (True, False, ["S+M+TI"])
 
 
-@pytest.mark.filterwarnings("error::FutureWarning")
 def test_checkpointing_of_gradients_warns_of_nothing(models):
-    assert load_reader(
-        reader_settings(models[0], 64, 3, gradient_checkpointing=True)
-    ).encoder.is_activation_checkpointing
+    with warnings.catch_warnings(action="error", category=FutureWarning):
+        reader = load_reader(reader_settings(models[0], 64, 3, gradient_checkpointing=True))
+    assert reader.encoder.is_activation_checkpointing
