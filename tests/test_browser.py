@@ -190,6 +190,7 @@ def test_the_references_report_shows_a_wrong_answer_as_its_row_has_it():
         page.go_back()
         expect(page.locator("#large")).to_be_hidden()
         page.get_by_role("link", name="Terms").click()
+        page.wait_for_function("location.hash && history.state")  # `hashchange` comes a moment after the click
         page.reload()
         assert page.input_value("#filter") == "wrong"
 
