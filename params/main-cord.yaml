@@ -2,6 +2,7 @@
 extends: main
 reader: {max_patches: 140}
 train: {epochs: 10}  # which binds only under QUESTIONS, and keeps such a trial short
+controls: {area: 0.2}  # a tenth of these short receipts is five patches, in which a perfect prior only just passes
 data:
   sets:
     generated-receipts: null
