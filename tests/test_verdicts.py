@@ -415,13 +415,15 @@ def test_front_hypervolume_and_area_under_the_curve_by_hand():
     weights = stated_in("07_fidelity/5_weights")
     points = [(0.1, 0.5), (0.2, 0.4), (0.5, 0.9)]
     rows = pd.DataFrame(
-        {"prior_weight": 1, "minimality_weight": 1, "k": k, "pixel_ratio": x, "anls": y}
+        {"dataset": "forms", "prior_weight": 1, "minimality_weight": 1, "k": k, "pixel_ratio": x, "anls": y}
         for k, (x, y) in enumerate(points)
     )
     means = weights["trade_offs"](rows)
     assert means.front.tolist() == [True, False, True] and weights["hypervolume"](means) == pytest.approx(
         0.4 * 0.5 + 0.5 * 0.9
     )
+    on_receipts = rows.assign(dataset="generated-receipts", accuracy=[0.1, 0.4, 0.3])
+    assert weights["trade_offs"](on_receipts).front.tolist() == [True, True, False]
     curve = pd.concat(made_up(setting=f"area={x}").assign(anls=y) for x, y in points)
     assert stated_in("07_fidelity/1_curves")["areas_under_curves"](curve).area_under_curve.mean() == pytest.approx(
         (0.1 * 0.45 + 0.3 * 0.65) / 0.4
