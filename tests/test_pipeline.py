@@ -471,6 +471,7 @@ def test_an_explainer_that_fails_leaves_the_last_results(copy):
 
 def test_a_reader_of_pixels_is_a_third_judge_on_fewer_questions(copy):
     given = f"SET=fidelity.pixel_judge={tiny.idefics(copy / 'smol')} fidelity.pixel_questions=2"
+    assert "pixel judge: smol@" in succeeded(run_study("models", "PROFILE=smoke", given, folder=copy))
     succeeded(run_study("fidelity/judge", "PROFILE=smoke", given, folder=copy))
     rows = read_rows(copy / "outputs/smoke/fidelity/judge/rows.parquet").query("judge == 'pixels'")
     methods = ["unmasked-base", "evidence", "answer-alone", "docvxqa", "raw-attention", "relative-attention"]
