@@ -10,7 +10,7 @@ train:
   steps: 320
   batch_size: 3
   reader_lr: 3e-4
-  head_lr: 1e-2  # the head's rate, the ramp and the clipping are chosen by Eq. 3 on validation pages
+  head_lr: 3e-3  # the head's rate, the ramp and the clipping are chosen by Eq. 3 on validation pages
   ramp_steps: 10
   decay: true
   clip_norm: 10
