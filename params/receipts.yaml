@@ -30,4 +30,4 @@ fidelity:
   train: false
   causal_rivals: [raw-attention]
   randomised: [1.0]
-explain: {threshold: 0.97}
+explain: {threshold: 0.95}

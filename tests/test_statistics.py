@@ -72,6 +72,12 @@ def test_seeds_that_only_one_side_has_count(rows):
     assert compare(first, second, "score").value == pytest.approx(0.3) == -compare(second, first, "score").value
 
 
+def test_seeds_that_take_turns_and_happen_to_agree_keep_the_documents_uncertainty():
+    one_seed = right_or_wrong([1.0, 0.0] * 30)
+    in_turns = one_seed.assign(seed=np.arange(60) % 3)
+    assert estimate(in_turns, "accuracy").interval() == pytest.approx(estimate(one_seed, "accuracy").interval())
+
+
 def right_or_wrong(scores, seed=0):
     numbers = np.arange(len(scores))
     return pd.DataFrame(

@@ -138,9 +138,11 @@ def signed_sum(sides: dict[int, Scores]) -> Estimate:
     """The sides' means, added with their signs. They share their documents, and each has its own seeds."""
     grids = {sign: scores.residuals() for sign, scores in sides.items()}
     documents, of_seeds, counted_twice = len(grids[1]), [], 0.0
-    for grid in grids.values():
+    for sign, grid in grids.items():
         if (seeds := grid.shape[1]) > 1:
             of_seeds.append((grid.mean(0).var(ddof=1) / seeds, seeds - 1))
+        # Where seeds take turns over the questions, taking this away would leave no part for the documents.
+        if np.isfinite(sides[sign].values).sum(1).max() > 1:
             # What a seed does to a single document shows among the seeds and among the documents.
             interaction = grid - grid.mean(0) - grid.mean(1, keepdims=True)
             counted_twice += (interaction**2).sum() / max(documents - 1, 1) / (seeds - 1) / grid.size
