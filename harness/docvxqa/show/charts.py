@@ -72,20 +72,14 @@ def dots(table: pd.DataFrame, y: str = "anls", names: Callable[[str], str] | Non
     return figure
 
 
-def bars(
-    table: pd.DataFrame,
-    ys: list[str],
-    hue: str = "method",
-    x: str = "dataset",
-    names: Callable[[str], str] | None = None,
-) -> Figure:
-    table, ys = with_listed_names(table, hue), [y for y in ys if y in table]
+def bars(table: pd.DataFrame, ys: list[str], names: Callable[[str], str] | None = None) -> Figure:
+    table, ys = with_listed_names(table, "method"), [y for y in ys if y in table]
     width = min(max(2.6, 0.25 * len(table)), 3.75)  # a wider chart is shrunk to the page, and its labels with it
     figure, axes = panels(1, len(ys), width=width, sharey=True)
     for panel, y in zip(axes[0], ys, strict=True):
-        palette = looks(list(table[hue].unique()))["palette"]
-        sns.barplot(table, x=x, y=y, hue=hue, errorbar=None, saturation=1, palette=palette, ax=panel)
-        for drawn, (_, own) in zip(list(panel.containers), table.groupby(hue, sort=False), strict=False):
+        palette = looks(list(table.method.unique()))["palette"]
+        sns.barplot(table, x="dataset", y=y, hue="method", errorbar=None, saturation=1, palette=palette, ax=panel)
+        for drawn, (_, own) in zip(list(panel.containers), table.groupby("method", sort=False), strict=False):
             if f"{y}_low" in own and len(drawn) == len(own):
                 panel.vlines([bar.get_center()[0] for bar in drawn], own[f"{y}_low"], own[f"{y}_high"], color="black")
         panel.set(title=metric_name(y), xlabel="", ylabel="", ylim=(0, 1.02))
