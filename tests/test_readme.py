@@ -37,13 +37,14 @@ def test_what_is_said_in_words_is_what_the_verdicts_say():
         assert by_protocol and all(line["low"] > 0 for line in by_protocol)
 
 
-def test_the_table_of_what_holds_on_real_receipts_has_that_references_verdicts():
-    found = json.loads((ROOT / "params/references/receipts.json").read_bytes())["verdicts"]
-    words = {"supported": "Yes", "inconclusive": "Too close to call", None: "Not measured"}
+@pytest.mark.parametrize("column, profile", [(0, "main-cord"), (1, "receipts")])
+def test_the_table_of_what_holds_on_real_receipts_has_those_references_verdicts(column, profile):
+    found = json.loads((ROOT / f"params/references/{profile}.json").read_bytes())["verdicts"]
+    words = {"supported": "Yes", "negligible": "No", "inconclusive": "Unclear", None: "Not measured"}
     claims = ["beats-baselines", "beats-attention-row", "prior-restores", "k-monotone"]
     claims += ["decoder-frozen", "gamma-beta", "no-zero-grad"]
-    written = re.findall(r"^\| \d\. .* \| (.*) \|$", TEXT, re.MULTILINE)
-    assert written == [words[found.get(name, {}).get("verdict")] for name in claims]
+    written = re.findall(r"^\| \d\. .* \| (.*) \| (.*) \|$", TEXT, re.MULTILINE)
+    assert [line[column] for line in written] == [words[found.get(name, {}).get("verdict")] for name in claims]
 
 
 def test_the_index_has_the_readmes_findings():
