@@ -18,4 +18,4 @@ train:
 evaluate: {areas: [0.02, 0.05, 0.1], batch_size: 48, masks_per_pass: 400, slow_questions: 144}
 discrepancies: {train: named, questions: 144}
 fidelity: {questions: 144, evidence_questions: 432, train: false, causal_rivals: [raw-attention], randomised: [1.0]}
-explain: {threshold: 0.97}
+explain: {threshold: 0.95}
