@@ -195,6 +195,13 @@ def test_the_rule_line_by_line(value, margin, paper, verdict, answer):
     assert found.verdict == verdict and found.answer == answer
 
 
+def test_a_bound_is_not_told_as_a_mean_and_other_measures_are_not_called_larger():
+    ((near,), (far,)) = (finding(value, 0.05, None).differences for value in (0.1, 0.3))
+    assert Finding("", "", "", [near, far]).answer.endswith("to 0.60, and by more in each other comparison.")
+    mixed = Finding("", "", "", [replace(near, is_from_bound=True), replace(far, metric="answer_recall")])
+    assert mixed.answer.endswith("at 0.60, against a bound of 0.50, and each other test holds too.")
+
+
 @pytest.mark.parametrize("area, collapsed", [(0, True), (0.001, False)])
 def test_a_run_whose_mask_collapses_is_an_outcome_of_its_own_and_still_counts(area, collapsed):
     runs = enumerate([(0.1, 0.05), (0.1, 0.03), (0.2, area)])

@@ -1,5 +1,7 @@
 """The one plain sentence in which a difference answers a question."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from docvxqa.analysis.differences import Difference, Verdict, metric_name, signed
 
@@ -13,6 +15,7 @@ QUANTITIES = {
     "answer_recall": "the share of the answer that is kept",
     "trade_off": "the score minus the area",
     "mask": "the mask's value",
+    "similarity": "the map's likeness to the original",
     "gain": "the lead over the copy",
 }
 
@@ -37,6 +40,8 @@ def effect(d: Difference) -> str:
     is_ratio = d.estimate.is_ratio
     low, high = d.estimate.interval()
     end = d.start + d.estimate.value
+    if d.is_from_bound:
+        return f"leaves {quantity_of(d)} at {end:.2f}, against a bound of {d.start:.2f}"
     levels = "" if np.isnan(end) or is_ratio else f" ({end:.2f} against {d.start:.2f})"
     if d.by_interval == "negligible":
         return f"changes {quantity_of(d)} by less than {reach(max(-low, high), is_ratio)}{levels}"
@@ -49,8 +54,9 @@ def effect(d: Difference) -> str:
     return f"{'raises' if d.estimate.value > 0 else 'lowers'} {quantity_of(d)} {amount}"
 
 
-def answer(d: Difference, verdict: Verdict, stand_in: bool, among: int) -> str:
-    """`among` counts the differences that all had to hold."""
+def answer(needed: Sequence[Difference], verdict: Verdict, stand_in: bool) -> str:
+    """Of the differences that all had to hold, the first is the least favourable."""
+    d, *others = needed
     cause = d.cause or f"going from the second to the first side of “{d.label}”"
     if verdict == "untestable":
         already = f"{quantity_of(d)} is already {d.start:.2f} before {cause}"
@@ -61,5 +67,6 @@ def answer(d: Difference, verdict: Verdict, stand_in: bool, among: int) -> str:
         "contradicted": f"No, the opposite {'with these stand-in models' if stand_in else 'in this run'}",
         "inconclusive": "Too close to call",
     }[verdict]
-    closest = ", and by more in each other comparison" if verdict == "supported" and among > 1 else ""
-    return f"{opening}: {cause} {effect(d)}{closest}."
+    comparable = all(other.metric == d.metric for other in others)
+    rest = ", and by more in each other comparison" if comparable else ", and each other test holds too"
+    return f"{opening}: {cause} {effect(d)}{rest if verdict == 'supported' and others else ''}."

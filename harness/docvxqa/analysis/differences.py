@@ -50,6 +50,7 @@ class Difference:
     cause: str = ""  # what makes the difference, as the subject of a sentence
     start: float = math.nan  # the mean of the side that it is measured from
     protocol: str = ""  # of one that tests the claim another way, as the start of a sentence
+    is_from_bound: bool = False  # `start` is a bound to be passed, and no measured mean
 
     @property
     def detected_sign(self) -> int:

@@ -64,7 +64,7 @@ class Finding:
         """It ends with its caveat, so that nothing can print the one without the other."""
         if self.untestable_because or not self.needed:
             return f"This run cannot tell: {self.untestable_because or 'it has no rows that could test this'}."
-        told = answer(self.needed[0], self.verdict, self.stand_in, len(self.needed))
+        told = answer(self.needed, self.verdict, self.stand_in)
         return named(f"{told} {self.caveat}".strip())
 
     @property

@@ -19,8 +19,6 @@ def table_chart(stage: str, table: pd.DataFrame) -> Figure:
         return bars(table[table.cut.notna()], ["accuracy", "pixel_ratio", *RECALLS], names=method_name)
     if stage == "table5":
         return curves(table, "k", [score, "pixel_ratio"], log_x=True, names=method_name)
-    if stage == "fidelity/evidence":
-        return bars(table, [*RECALLS, "iou", "pointing"], names=method_name)
     equal = table[table.area.notna() & table.k.isna()]
     if equal.area.nunique() == 1:
         return dots(equal, score, names=method_name)
@@ -30,8 +28,9 @@ def table_chart(stage: str, table: pd.DataFrame) -> Figure:
 def kept_chart(rows: pd.DataFrame) -> Figure:
     """How much of the answer, and of its label, each method keeps, beside its score. The best comes first."""
     measures = {"answer_recall": "The answer kept", "context_recall": "Its label kept"}
-    measures[score_of(rows)] = metric_name(score_of(rows))
-    methods = list(rows.groupby("method")[score_of(rows)].mean().sort_values(ascending=False).index)
+    if rows[score_of(rows)].notna().any():  # a slow model may not have been asked
+        measures[score_of(rows)] = metric_name(score_of(rows))
+    methods = list(rows.groupby("method")[list(measures)[-1]].mean().sort_values(ascending=False).index)
     figure, ((panel,),) = panels(1, 1, width=4.6, height=1.3 + 0.42 * len(methods))
     for place, (metric, label) in enumerate(measures.items()):
         found = [estimate(rows[rows.method == method], metric) for method in methods]
