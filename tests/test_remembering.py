@@ -326,7 +326,7 @@ def test_a_run_is_named_after_the_code_that_training_imports_and_no_other():
 
 def test_code_that_is_edited_after_it_was_loaded_stops_the_run_and_stores_nothing(passes, study_copy, monkeypatch):
     passes(lambda study: study.priors())
-    monkeypatch.setitem(code.AS_IMPORTED, "vxqa.scoring", b"as it was")
+    monkeypatch.setitem(code.AS_IMPORTED, "vxqa.scoring", code.AS_IMPORTED["vxqa.scoring"] + b"# as it was")
     with pytest.raises(StudyError, match="vxqa/scoring.py was changed while the study was running"):
         passes(at_random(TENTH))
     assert not list(study_copy.glob("outputs/smoke/cache/answers/*/*"))
