@@ -26,6 +26,11 @@ from vxqa.example import Word
 from vxqa.pix2struct import Pix2StructReader
 
 
+@pytest.fixture(autouse=True)
+def no_earlier_reading(monkeypatch):
+    monkeypatch.setattr("docvxqa.explaining.reading.last", {})
+
+
 def test_the_public_api():
     assert docvxqa.__all__ == ["Explanation", "StudyError", "explain"]
 
@@ -192,14 +197,12 @@ def test_the_authors_checkpoint_explains_and_print_that_it_cannot_see_is_noted(s
 )
 def test_in_explain_an_answer_survives_if_it_gives_the_same_value(examples, monkeypatch, first, second, same):
     monkeypatch.setattr(Pix2StructReader, "answer", lambda _, batch, mask=None: [first if mask is None else second])
-    monkeypatch.setattr("docvxqa.explaining.reading.last", {})
     assert explain(examples[0].load_page(), "The total due?", profile="mini", words=[]).survives == same
 
 
 @pytest.mark.parametrize(("read", "given"), [("$640 ¹", "$640"), ("10 ³", "10 ³")])
 def test_an_answer_leaves_out_a_footnotes_mark_but_not_a_power(examples, monkeypatch, read, given):
     monkeypatch.setattr(Pix2StructReader, "answer", lambda *_, **__: [read])
-    monkeypatch.setattr("docvxqa.explaining.reading.last", {})
     result = explain(examples[0].load_page(), "The total due?", profile="mini", words=[])
     assert result.answer == result.masked_answer == given
 
