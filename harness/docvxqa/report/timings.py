@@ -7,7 +7,7 @@ from docvxqa.store.rows import read_csv
 from docvxqa.study.plan import read_manifest
 from docvxqa.study.stages import STAGES
 
-TIMED = ("main", "main-cord", "receipts", "words")
+TIMED = ("main", "main-cord", "receipts", "words", "smolvlm")
 
 
 def stage_minutes(reference: Path) -> pd.DataFrame:
