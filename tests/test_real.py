@@ -44,7 +44,7 @@ SETTINGS = load_settings("smolvlm", ["reader.bf16=false"])
 
 @pytest.fixture(scope="module")
 def data(real_data):
-    return load_data(load_settings("smolvlm", [f"data.root={real_data}", "data.sets.docvqa.test=80"]).data)
+    return load_data(load_settings("smolvlm", [f"data.root={real_data}"]).data)
 
 
 def test_smolvlm_answers_a_real_page_as_the_library_and_the_reference_do(data):
@@ -58,14 +58,14 @@ def test_smolvlm_answers_a_real_page_as_the_library_and_the_reference_do(data):
     with torch.no_grad():
         tokens = reader.model.generate(**inputs.to(reader.device), max_new_tokens=20)[0, inputs.input_ids.shape[1] :]
     assert answer and answer == reader.processor.decode(tokens, skip_special_tokens=True).strip().removesuffix(".")
-    reference = read_rows(ROOT / "outputs/reference/smolvlm-80/table1/rows.parquet").query("method == 'unmasked-base'")
+    reference = read_rows(ROOT / "outputs/reference/smolvlm/table1/rows.parquet").query("method == 'unmasked-base'")
     row = reference[reference.question_id == example.question_id]
     assert row.prediction.item() == without_answers(row.assign(prediction=answer)).prediction.item()
 
 
 def test_the_split_is_the_references(data):
-    reference = read_rows(ROOT / "outputs/reference/smolvlm-80/table1/rows.parquet")
-    assert set(reference.question_id) <= {example.question_id for example in data.test}
+    reference = read_rows(ROOT / "outputs/reference/smolvlm/table1/rows.parquet")
+    assert set(reference.question_id) == {example.question_id for example in data.test}
     assert not set(reference.document_id) & {example.document_id for example in data.train + data.validation}
 
 

@@ -106,7 +106,7 @@ def test_the_manuals_example_gives_the_printed_interval(capsys):
     assert ast.literal_eval(capsys.readouterr().out) == pytest.approx((printed.low, printed.high))
 
 
-@pytest.mark.parametrize("profile", PROFILES)
+@pytest.mark.parametrize("profile", [name for name in PROFILES if not load_settings(name).pilot])
 def test_the_shipped_summary_is_the_references(profile):
     summary = json.loads((ROOT / SUMMARIES / f"{profile}.json").read_bytes())
     assert summary == summary_of(REFERENCE / profile, verdicts_in(REFERENCE / profile))
@@ -172,6 +172,13 @@ def test_main_is_as_large_as_its_plan_and_passes_every_control():
     rows, controls = read_rows(MAIN / "table1/rows.parquet"), read_controls(MAIN)
     assert rows.document_id.nunique() == 400 and rows[rows.method == "docvxqa"].seed.nunique() == 5
     assert controls.id.nunique() == 8 and controls.passed.eq(True).all()
+
+
+def test_smolvlm_is_as_large_as_its_plan_and_gives_no_verdict():
+    folder = REFERENCE / "smolvlm"
+    assert read_rows(folder / "table1/rows.parquet").query("dataset == 'docvqa'").question_id.nunique() == 100
+    assert pd.read_csv(folder / "controls/room.csv").has_room.tolist() == [True, True]
+    assert {record["verdict"] for record in verdicts_in(folder)} == {"untestable"}
 
 
 def test_few_of_table_1s_lines_are_at_the_ceiling():
