@@ -33,4 +33,4 @@ fidelity:
   areas: [0.02, 0.05]
   causal_rivals: [raw-attention]
   randomised: [1.0]
-explain: {threshold: 0.9}
+explain: {threshold: 0.7}
