@@ -86,7 +86,9 @@ def test_every_profile_has_the_papers_method_thresholds_and_boxes(profile):
     settings = load_settings(profile)
     assert not settings.recipe.changes
     choose = settings.evaluate
-    assert (choose.baseline_thresholds, choose.thresholds, choose.ks) == ([0.05, 0.1, 0.5], [0.7, 0.8], list(KS))
+    is_slow = profile == "smolvlm"  # a row takes it minutes, so its plan has one of the paper's thresholds for each
+    thresholds = ([0.5], [0.7]) if is_slow else ([0.05, 0.1, 0.5], [0.7, 0.8])
+    assert (choose.baseline_thresholds, choose.thresholds, choose.ks) == (*thresholds, list(KS))
 
 
 @pytest.mark.parametrize(
